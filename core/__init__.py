@@ -1,0 +1,1 @@
+"""What several machines must do alike."""

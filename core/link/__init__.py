@@ -1,0 +1,1 @@
+"""The typed messages between the controller and its machines, and their connection."""

@@ -1,0 +1,1 @@
+"""What a computer and a gateway are made of."""

@@ -1,0 +1,1 @@
+"""A local cloud, and local stand-ins for the outside services."""

@@ -1,0 +1,1 @@
+"""Work folders: select, pack, encrypt, restore; retention rules."""

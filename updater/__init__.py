@@ -1,0 +1,1 @@
+"""Releases: build, sign, verify, install, roll back."""
