@@ -1,0 +1,1 @@
+"""What employees spend, and the keys that they spend it with."""
