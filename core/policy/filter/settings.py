@@ -1,0 +1,71 @@
+"""A settings line that gives a secret's name and its value."""
+
+import re
+
+from core.policy.filter.hits import Kind
+from core.policy.filter.keys import is_example
+
+_NAME_ENDS = (
+    rb"(?i:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|secret_key_base"
+    rb"|(?:api|secret|access|private|signing|encryption|master|auth|account)[_.-]?key)"
+)
+TRIGGER = _NAME_ENDS + rb"""\\?["']?[ \t]{0,20}(?:=>|:=|[:=])[ \t]{0,20}"""
+
+_ASSIGNMENT = re.compile(
+    rb"(?P<name>" + _NAME_ENDS + rb""")\\?["']?(?P<sign>[ \t]*(?:=>|:=|[:=])[ \t]*)"""
+    rb"""(?:\\?(?P<quote>["'])(?P<quoted>[^\s"'\\]{6,400})\\?(?P=quote)"""
+    rb"""|(?P<bare>[^\s"'`\\,;]{6,400}+)(?![,\\]))"""
+)
+_LINE_OF_VARIABLE = re.compile(rb"(?:\A|\n)[ \t]*(?:export |ENV |- )?[A-Z0-9_]*\Z")
+_NOT_SECRET_NAME = re.compile(
+    rb"(?i)(?:next|page|prev|continuation|pagination|sync|client|request|idempotency|cancel|change"
+    rb"|lock|task|csrf|xsrf|public|publishable|publickey)[_-]?token\Z"
+    rb"|(?:example|fake|dummy|mock|sample)[\w.-]*\Z"
+)
+_REFERENCE = re.compile(
+    rb"""(?x)
+    \A[$%@!*&~/.<\[({#=:](?:[A-Za-z_/{(.][\w./:-]*\Z|[{(]) | \$[{(] | \{\{ | \{\w*\} | %[s(]
+    | \A<.*>\Z | \A\[.*\]\Z | \A%\w+%\Z | \A\$env: | \AENC[\[(]   # a template, variable or path
+    | \A[a-z][a-z0-9+]*:// | \A(?:arn|vault|env|file|ref|secret|ssm|kms|keyring):
+    | \A(?:projects|secrets?)/ | \.(?:pem|key|json|txt|env)\Z       # kept in a store or a file
+    | \A[A-Za-z_][\w.:]*[(\[<].*[)\]>(]\Z | \A[A-Za-z_][\w.]*[(\[]\Z  # a call or a look-up
+    | \A[A-Za-z_]{1,20}(?:\.[A-Za-z_]{1,30}\d{0,3})+\Z
+    | \A[A-Z][A-Z0-9]{0,11}(?:_[A-Z0-9]{1,12})+\Z                   # another variable's name
+    """
+)
+_PLACEHOLDER = re.compile(
+    rb"(?i)example|change.?(?:me|this|it)|placeholder|redacted|dummy|sample|replace|insert|fake"
+    rb"|\Ayour|\Atest|\Amy[_-]|here\Z|x{4}|\*{3}|\.{3}|123456|abcdef|abc123|foobar"
+    rb"|\A(?:pass(?:word)?|secret|token|string|required|optional|undefined|postgres|disabled)\Z"
+)
+_WORDS = re.compile(rb"(?:[A-Z]?[a-z]{2,}+\d{0,3}+|[A-Z]{2,}+|[_.:/-]|v\d)++")
+_DIGIT, _LETTER = re.compile(rb"\d"), re.compile(rb"[A-Za-z]")
+_CASE_CHANGE = re.compile(rb"[a-z][A-Z]")
+
+
+def setting_at(text: bytes, start: int, *, code: bool) -> Kind | None:
+    found = _ASSIGNMENT.match(text, start)
+    if not found:
+        return None
+    value, name = found["quoted"] or found["bare"], found["name"]
+    before = text[max(0, start - 60) : start]
+    is_variable = name.isupper() and found["sign"] == b"=" and _LINE_OF_VARIABLE.search(before)
+    if code and found["bare"] and not is_variable:
+        return None  # an expression
+    if not value.isascii() or _REFERENCE.search(value) or _PLACEHOLDER.search(value):
+        return None
+    if is_example(value) or _NOT_SECRET_NAME.search(before[-30:] + name):
+        return None
+    if is_variable:
+        return Kind.SETTING if _LETTER.search(value) else None
+    return Kind.SETTING if _looks_secret(value, password=b"pass" in name.lower()) else None
+
+
+def _looks_secret(value: bytes, *, password: bool) -> bool:
+    """People choose passwords, so a word and a digit is one. Machines make long tokens."""
+    mixed = bool(_DIGIT.search(value) and _LETTER.search(value))
+    if password and mixed:
+        return len(value) >= 7
+    if len(value) < 12 or _WORDS.fullmatch(value):
+        return False
+    return mixed or len(_CASE_CHANGE.findall(value)) >= 3
