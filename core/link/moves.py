@@ -1,0 +1,38 @@
+"""What the controller asks of a move's helper and of its new computer.
+
+Both calls may be repeated at will: the first starts the work, and each says how it stands.
+"""
+
+from pydantic import Field
+
+from core.link.messages import Call, Message
+
+COPY_PATH = "/machine/copies/{move_id}"
+MAX_LISTED = 1000
+MAX_LISTED_CHARACTERS = 500
+# How long a machine holds a call, hoping to answer that it has finished.
+HOLD_S = 5.0
+
+
+class LeftBehind(Message):
+    path: str = Field(max_length=MAX_LISTED_CHARACTERS)
+    reason: str = Field(max_length=40)
+
+
+class Transfer(Message):
+    finished: bool
+    # From the helper, once it has finished.
+    sealed_key: str = Field(default="", max_length=200)
+    left_behind: list[LeftBehind] = Field(default=[], max_length=MAX_LISTED)
+    left_behind_count: int = 0
+
+
+class SendFolder(Call[Transfer]):
+    move_id: str
+    recipient: str  # The new computer's public key, in hexadecimal.
+    limit_bytes: int
+
+
+class ReceiveFolder(Call[Transfer]):
+    move_id: str
+    sealed_key: str
