@@ -1,0 +1,74 @@
+"""Stacking layers into one root."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from core.errors import Refusal
+from images.programs import CONTAINED, run
+
+# Runs in a mount namespace of its own, which lasts until its input closes.
+_HOLDER = """
+"$@"
+mount -t proc proc root/proc
+mount --rbind /dev root/dev
+mount -t tmpfs tmpfs root/run
+echo mounted
+read _
+"""
+
+
+def overlay_command(folder: Path, layers: Sequence[Path], upper: Path, work: Path) -> list[str]:
+    """Prepare `folder`, and return the command that, run there, mounts the layers at `root`.
+
+    Short links stand for the paths, because mount options cannot hold long ones, or commas.
+    `work` must be empty and on the file system of `upper`.
+    """
+    targets = {str(index): layer for index, layer in enumerate(layers)}
+    lower = ":".join(reversed(targets))
+    for name, target in {**targets, "upper": upper, "work": work}.items():
+        (folder / name).symlink_to(target)
+    (folder / "root").mkdir()
+    # volatile: unmounting would otherwise flush the host's whole file system.
+    # index and metacopy are off so that a copy of `upper` is a layer too.
+    options = f"lowerdir={lower},upperdir=upper,workdir=work,volatile,index=off,metacopy=off"
+    return ["mount", "-t", "overlay", "overlay", "-o", options, "root"]
+
+
+@contextmanager
+def mounted(layers: Sequence[Path], upper: Path | None = None) -> Iterator[Path]:
+    """Yield the merged, writable root. Changes go to `upper`, or are thrown away.
+
+    The path leads through /proc into a private mount namespace: use it as it is, unresolved.
+    """
+    with tempfile.TemporaryDirectory(dir=(upper or layers[-1]).parent, prefix="mount-") as name:
+        folder = Path(name)
+        (folder / "changes").mkdir(mode=0o755)
+        (folder / "scratch").mkdir()
+        mount = overlay_command(folder, layers, upper or folder / "changes", folder / "scratch")
+        with subprocess.Popen(
+            ["unshare", "--mount", "sh", "-ec", _HOLDER, "sh", *mount],
+            cwd=folder,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ) as holder:
+            assert holder.stdout
+            if (answer := holder.stdout.readline().strip()) != "mounted":
+                raise Refusal(f"cannot mount an overlay in {folder.parent}: {answer}")
+            yield Path(f"/proc/{holder.pid}/cwd/root")
+
+
+def run_inside(root: Path, script: str) -> str:
+    """Run a shell script in a root from `mounted`."""
+    holder = root.parts[2]
+    return run(
+        *("nsenter", "--mount", "--wd", "--target", holder),
+        *CONTAINED,
+        *("unshare", "--root=root", "--mount-proc"),
+        *("env", "-i", "PATH=/usr/sbin:/usr/bin", "DEBIAN_FRONTEND=noninteractive"),
+        *("sh", "-ec", script),
+    )
