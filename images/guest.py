@@ -16,7 +16,6 @@ _HOST_KEY_OWNER = Path("/etc/ssh/ssh_host_key_owner")
 _PRIVATE_MAC_PREFIX = "86:"
 _SSH_USERS = {"computer": "employee", "gateway": "jump"}
 
-# KeepConfiguration leaves alone the moving addresses that a gateway adds itself.
 _INTERFACE = """\
 [Match]
 {match}
@@ -26,7 +25,6 @@ DHCP=ipv4
 LinkLocalAddressing=no
 IPv6AcceptRA=no
 LLDP=no
-KeepConfiguration=yes
 
 [DHCPv4]
 ClientIdentifier=mac
@@ -43,6 +41,12 @@ Gateway={router}
 GatewayOnLink=yes
 """
 
+# Every gateway holds both moving addresses; the cloud decides which gateway they reach.
+_MOVING_ADDRESS = """
+[Address]
+Address={address}/32
+"""
+
 
 def configuration(bootstrap: Mapping[str, Any], macs: list[str]) -> dict[str, str]:
     """The content of each file, by path. Nothing that another kind of machine left survives."""
@@ -54,9 +58,11 @@ def configuration(bootstrap: Mapping[str, Any], macs: list[str]) -> dict[str, st
         resolvers = bootstrap["resolvers"]
         time = [f"server {server} iburst" for server in bootstrap["time_servers"]]
         time += [f"allow {network}", "local stratum 10"]
-        if public := [mac for mac in macs if not mac.startswith(_PRIVATE_MAC_PREFIX)]:
-            match = f"MACAddress={' '.join(public)}"
-            files["/run/systemd/network/10-public.network"] = _INTERFACE.format(match=match)
+        private += _MOVING_ADDRESS.format(address=gateway)
+        if public_macs := [mac for mac in macs if not mac.startswith(_PRIVATE_MAC_PREFIX)]:
+            public = _INTERFACE.format(match=f"MACAddress={' '.join(public_macs)}")
+            public += _MOVING_ADDRESS.format(address=bootstrap["public_address"])
+            files["/run/systemd/network/10-public.network"] = public
     else:
         resolvers = [gateway]
         time = [f"server {gateway} iburst"]

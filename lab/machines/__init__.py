@@ -1,0 +1,1 @@
+"""The servers of the lab's cloud: systemd-nspawn containers, their disks and their networks."""
