@@ -17,11 +17,19 @@ ENVIRONMENT = {
 }
 
 
-def module_command(module: str, folder: Path = RELEASE) -> list[str]:
+def module_command(module: str) -> list[str]:
     """Run one of this release's modules, deaf to the employee's Python settings and packages."""
     start = "import runpy, sys; sys.path.insert(0, sys.argv.pop(1)); "
     start += "runpy.run_module(sys.argv.pop(1), run_name='__main__', alter_sys=True)"
-    return [PYTHON, "-I", "-S", "-c", start, str(folder), module]
+    return [PYTHON, "-I", "-S", "-c", start, str(RELEASE), module]
+
+
+def hermes_command(runner: str, environment: Path = RELEASE / "hermes") -> list[str]:
+    """Run a file of `runners` with Hermes's packages on the path, whose names clash with ours."""
+    start = "import runpy, sys; sys.path.insert(0, sys.argv.pop(1)); "
+    start += "runpy.run_path(sys.argv.pop(1), run_name='__main__')"
+    script = RELEASE / "agent_host" / "runners" / f"{runner}.py"
+    return [PYTHON, "-I", "-S", "-c", start, str(environment), str(script)]
 
 
 async def spawn_as_employee(*command: str, stdin: int, stdout: int) -> asyncio.subprocess.Process:

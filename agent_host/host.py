@@ -23,6 +23,10 @@ Route = Callable[[web.Request, Caller], Awaitable[web.StreamResponse]]
 log = logging.getLogger(__name__)
 
 
+class NoArguments(BaseModel):
+    pass
+
+
 @dataclass(frozen=True)
 class Tool:
     """A tool for the employee, served over MCP and as a command.

@@ -93,7 +93,7 @@ class Session(BaseModel):
     messages: list[ChatMessage] = []  # Waiting at the start; the reply answers them.
     conversation: Conversation | None = None  # Set when the session is a chat.
     continues: str | None = None  # The earlier session whose record it carries on.
-    # The computer itself knows terminal, files, skills, helpers, install, services, tool_servers.
+    # The computer itself knows terminal, files, skills, helpers, install, services, tool-servers.
     disabled_tool_groups: list[str] = []
     tool_servers: list[ToolServer] = []
 

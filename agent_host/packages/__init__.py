@@ -1,0 +1,1 @@
+"""Debian packages, installed for the employee by name."""

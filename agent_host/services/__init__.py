@@ -1,0 +1,1 @@
+"""Programs that the employee declares, and that outlast its sessions."""
