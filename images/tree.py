@@ -41,10 +41,6 @@ systemctl mask apt-daily.timer apt-daily-upgrade.timer unattended-upgrades.servi
     systemd-networkd-wait-online.service console-getty.service
 rm /etc/update-motd.d/* /etc/motd
 : >/etc/machine-id
-# Work that the first boot would otherwise do.
-ldconfig
-journalctl --update-catalog
-/lib/systemd/systemd-update-done
 """
 
 

@@ -22,7 +22,14 @@ _NSPAWN = (
     # There may be no systemd on the host, and nothing of the host is to be shared.
     *("--register=no", "--keep-unit", "--settings=no", "--link-journal=no"),
     *("--resolv-conf=off", "--timezone=off", "--drop-capability=CAP_SYS_TIME"),
+    # For its own network namespace, the only one that it sees.
+    "--capability=CAP_NET_ADMIN",
 )
+_NSPAWN_ENVIRONMENT = {
+    "PATH": os.defpath,
+    "SYSTEMD_NSPAWN_LOCK": "0",
+    "SYSTEMD_NSPAWN_API_VFS_WRITABLE": "network",
+}
 
 
 class Machine:
@@ -95,15 +102,16 @@ class Machine:
         with self._console.open("ab") as console:
             self._nspawn = await asyncio.create_subprocess_exec(
                 *cgroups.joining(self._cgroup),
+                # With nspawn's own option for this, /sys would show the wrong interfaces.
+                *("nsenter", f"--net={namespace_path(server_namespace(self._spec.id))}"),
                 *_NSPAWN,
                 f"--machine=server-{self._spec.id}",
                 f"--directory={self._mounts / 'root'}",
                 f"--bind-ro={self._mounts / 'seed'}:/var/lib/cloud/seed/nocloud",
-                f"--network-namespace-path={namespace_path(server_namespace(self._spec.id))}",
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=console,
                 stderr=console,
-                env={"PATH": os.defpath, "SYSTEMD_NSPAWN_LOCK": "0"},
+                env=_NSPAWN_ENVIRONMENT,
             )
         return self._nspawn
 
