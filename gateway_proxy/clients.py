@@ -1,0 +1,69 @@
+"""A computer as the gateway knows it: what it may reach, and how much it is using."""
+
+import time
+from typing import TYPE_CHECKING
+
+from core.link.bootstrap import DAEMON_PORTS
+from core.link.gateway import ClientPolicy
+from core.policy.refusals import Reason
+from core.policy.sites import Access, decide
+
+if TYPE_CHECKING:
+    from gateway_proxy.connection import Connection
+
+MAX_CONNECTIONS = 8192
+MAX_HELD_BYTES = 24 * 1024 * 1024
+MAX_WAITING_LOOKUPS = 2048
+UPSTREAM_LOOKUPS_PER_S = 50
+UPSTREAM_LOOKUP_BURST = 300
+REMEMBERED_NAMES = 1024
+
+
+class Client:
+    """One address under one owner. All unknown addresses share one, with no owner and no sites."""
+
+    def __init__(self, address: str, policy: ClientPolicy | None) -> None:
+        self.address = address
+        self.owner = policy.owner if policy else None
+        self.connections: set[Connection] = set()
+        self.held_bytes = 0
+        self.waiting_lookups = 0
+        self._lookup_allowance = float(UPSTREAM_LOOKUP_BURST)
+        self._allowance_time = time.monotonic()
+        self.adopt(policy)
+
+    def adopt(self, policy: ClientPolicy | None) -> None:
+        self.sites = frozenset(policy.sites if policy else ())
+        self.daemon_sites = frozenset(policy.daemon_sites if policy else ())
+        self._access: dict[str, Access] = {}
+
+    def access(self, name: str) -> Access:
+        access = self._access.get(name)
+        if access is None:
+            if len(self._access) >= REMEMBERED_NAMES:
+                self._access.clear()
+            access = self._access[name] = decide(name, self.sites, self.daemon_sites).access
+        return access
+
+    def objection(self, name: str, source_port: int) -> Reason | None:
+        access = self.access(name)
+        if access is Access.OPEN:
+            return None
+        if access is Access.UNLISTED:
+            return Reason.UNLISTED
+        return None if source_port in DAEMON_PORTS else Reason.DAEMON_ONLY
+
+    def has_room(self, free_connections: int) -> bool:
+        """Whoever floods leaves a third of what was free, however many flood."""
+        count = len(self.connections)
+        return count < MAX_CONNECTIONS and count < 2 * free_connections
+
+    def spend_lookup(self) -> bool:
+        now = time.monotonic()
+        earned = (now - self._allowance_time) * UPSTREAM_LOOKUPS_PER_S
+        self._allowance_time = now
+        self._lookup_allowance = min(UPSTREAM_LOOKUP_BURST, self._lookup_allowance + earned)
+        if self._lookup_allowance < 1:
+            return False
+        self._lookup_allowance -= 1
+        return True
