@@ -1,14 +1,14 @@
 """The way to a running lab's control API."""
 
-import os
 import weakref
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any, Self
 
 import httpx
 
 from core.errors import Refusal
-from lab.layout import LabFolder
+from lab.layout import LabFolder, unix_socket_address
 
 _NOT_RUNNING = "the lab is not running; start it with `fleet lab up`"
 
@@ -16,13 +16,12 @@ _NOT_RUNNING = "the lab is not running; start it with `fleet lab up`"
 class LabClient:
     def __init__(self, folder: LabFolder) -> None:
         self.folder = folder
+        held = ExitStack()
+        weakref.finalize(self, held.close)
         try:
-            # Through the descriptor, the socket's path fits however deep the folder is.
-            descriptor = os.open(folder.path, os.O_PATH)
+            socket = held.enter_context(unix_socket_address(folder.control_socket))
         except FileNotFoundError:
             raise Refusal(_NOT_RUNNING) from None
-        weakref.finalize(self, os.close, descriptor)
-        socket = f"/proc/self/fd/{descriptor}/{folder.control_socket.name}"
         transport = httpx.HTTPTransport(uds=socket, verify=False)
         self.http = httpx.Client(transport=transport, base_url="http://lab", timeout=120)
 
@@ -42,8 +41,11 @@ class LabClient:
             raise Refusal(reply.text)
         return reply.json() if reply.content else None
 
+    def status(self) -> Any:
+        return self.request("GET", "/status")
+
     def is_ready(self) -> bool:
         try:
-            return bool(self.request("GET", "/status")["ready"])
+            return bool(self.status()["ready"])
         except Refusal:
             return False

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import sysconfig
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from lab.layout import (
     CONTEXT_NAME,
     CONTROLLER_ADDRESS,
     CONTROLLER_HOST,
+    FLEET,
     PUBLIC_RANGE,
     RESOLVER_ADDRESS,
     TIME_ADDRESS,
@@ -23,8 +23,6 @@ from lab.layout import (
     unix_socket_address,
 )
 from lab.services import StandIn
-
-FLEET = Path(sysconfig.get_path("scripts")) / "fleet"
 
 _CGROUP = Path("/sys/fs/cgroup/controller")
 _POLL_S = 0.05

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ CONTROLLER_ADDRESS = PUBLIC_RANGE[3]
 CONTROLLER_HOST = "controller.example.net"
 CLOUD_HOST = "api.hetzner.cloud"
 CONTEXT_NAME = "lab"
+FLEET = Path(sysconfig.get_path("scripts")) / "fleet"
 
 
 def _span(first: int, last: int) -> tuple[IPv4Address, ...]:
@@ -85,6 +87,10 @@ class LabFolder:
     @property
     def keys(self) -> Path:
         return self.path / "keys"
+
+    def server(self, server_id: int) -> Path:
+        """Its `disk` folder holds all that differs from the image."""
+        return self.path / "servers" / str(server_id)
 
     def log(self, name: str) -> Path:
         return self.path / "logs" / f"{name}.log"

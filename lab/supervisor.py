@@ -7,6 +7,7 @@ import asyncio
 import os
 import secrets
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -30,8 +31,8 @@ from lab.internet.web import Sites, WebServer
 from lab.layout import LabFolder
 from lab.lifecycle import Plan
 from lab.machines.backend import NspawnBackend
+from lab.machines.lab_layer import write_lab_layer
 from lab.machines.namespaces import become_router, ip
-from lab.machines.trust import write_trust_layer
 from lab.services import AsgiApp, StandIn, find_stand_ins
 from updater.keyfiles import PUBLIC_KEY_FILE, write_key_pair
 
@@ -70,11 +71,12 @@ async def _raise_internet() -> None:
     await ip(None, ["link set lo up", *addresses, f"route add blackhole {layout.PUBLIC_RANGE}"])
 
 
-def _make_cloud(folder: LabFolder, plan: Plan) -> Cloud:
-    trust = folder.path / "trust"
-    write_trust_layer(trust, plan.layers, folder.ca_certificate.read_text())
+def _make_cloud(folder: LabFolder, plan: Plan, services: Iterable[StandIn]) -> Cloud:
+    layer = folder.path / "layer"
+    files = {path: text for service in services for path, text in service.machine_files.items()}
+    write_lab_layer(layer, plan.layers, folder.ca_certificate.read_text(), files)
     cloud = Cloud(
-        NspawnBackend(folder, [*plan.layers, trust]),
+        NspawnBackend(folder, [*plan.layers, layer]),
         token=secrets.token_hex(32),
         public_pool=layout.PRIMARY_ADDRESSES,
         floating_pool=layout.FLOATING_ADDRESSES,
@@ -107,8 +109,8 @@ async def supervise(folder: LabFolder) -> None:
     ca.cert_pem.write_to_path(folder.ca_certificate)
     if plan.release_key is None:
         write_key_pair(folder.keys)
-    cloud = _make_cloud(folder, plan)
     services = find_stand_ins(folder.path / "services")
+    cloud = _make_cloud(folder, plan, services.values())
     stand_ins = {"/cloud": _cloud_stand_in(cloud)} | {
         f"/services/{name}": stand_in for name, stand_in in services.items()
     }

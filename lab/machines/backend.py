@@ -22,7 +22,7 @@ class NspawnBackend:
         self._snapshots: dict[int, Path] = {}
 
     async def create(self, server: ServerSpec) -> None:
-        disk_folder = self._folder.path / "servers" / str(server.id)
+        disk_folder = self._folder.server(server.id)
         console = self._folder.log(f"console-{server.name}")
         machine = self._machines[server.id] = Machine(server, disk_folder, console, self._fabric)
         snapshot = self._snapshots.get(server.image_id)

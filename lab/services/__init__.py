@@ -35,6 +35,8 @@ class StandIn:
     secrets: Mapping[str, str] = field(default_factory=dict)
     # Served on the lab's control socket under /services/<module name>/, for tests and commands.
     control: AsgiApp | None = None
+    # Laid over the image on every machine of the lab: text by path, such as "etc/pip.conf".
+    machine_files: Mapping[str, str] = field(default_factory=dict)
 
 
 def find_stand_ins(services_folder: Path) -> dict[str, StandIn]:

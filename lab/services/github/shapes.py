@@ -176,8 +176,13 @@ def check_run(of: Repository, sha: str, number: int, check: Check) -> Json:
     app = {
         **_identity("A", check.app_id),
         **TIMES,
-        **{"owner": user("github"), "name": "Actions", "description": None},
-        **{"external_url": WEB, "html_url": WEB, "permissions": {}, "events": []},
+        "owner": user("github"),
+        "name": "Actions",
+        "description": None,
+        "external_url": WEB,
+        "html_url": WEB,
+        "permissions": {},
+        "events": [],
     }
     output = {"title": None, "summary": check.summary, "text": None, "annotations_count": 0}
     return {

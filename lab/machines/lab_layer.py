@@ -1,9 +1,9 @@
-"""The only layer that the lab adds to the image: its certificate authority."""
+"""The only layer that the lab adds to the image: its certificate authority and its mirrors."""
 
 import json
 import ssl
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 _BUNDLE = "etc/ssl/certs/ca-certificates.crt"
@@ -13,7 +13,9 @@ _VARIABLES = [
 ]
 
 
-def write_trust_layer(layer: Path, image: Sequence[Path], certificate: str) -> None:
+def write_lab_layer(
+    layer: Path, image: Sequence[Path], certificate: str, more_files: Mapping[str, str]
+) -> None:
     def in_image(name: str) -> str:
         return next(path for below in image[::-1] if (path := below / name).exists()).read_text()
 
@@ -26,6 +28,7 @@ def write_trust_layer(layer: Path, image: Sequence[Path], certificate: str) -> N
             f"[Manager]\nDefaultEnvironment={' '.join(_VARIABLES)}\n"
         ),
         "etc/chromium/policies/managed/lab.json": json.dumps(browser),
+        **more_files,
     }
     for name, content in files.items():
         (layer / name).parent.mkdir(parents=True, exist_ok=True)
