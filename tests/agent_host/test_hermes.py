@@ -90,7 +90,7 @@ def send(runner, line):
 
 
 def heard(runner, kind):
-    runner.events = getattr(runner, "events", []) + [*map(EVENTS.validate_json, runner.stdout)]
+    runner.events = [*getattr(runner, "events", []), *map(EVENTS.validate_json, runner.stdout)]
     return [event for event in runner.events if isinstance(event, kind)]
 
 
