@@ -34,7 +34,7 @@ class Supervisor:
     _channel: socket.socket | None = None
     _listeners: dict[str, int] = field(default_factory=dict)
     _ids: "itertools.count[int]" = field(default_factory=itertools.count)
-    _questions: dict[int, asyncio.Future[str | None]] = field(default_factory=dict)
+    _questions: dict[int, asyncio.Future[dict[str, Any]]] = field(default_factory=dict)
 
     @classmethod
     def from_environment(cls) -> "Supervisor":
@@ -76,7 +76,7 @@ class Supervisor:
             try:
                 while True:
                     if is_alive():
-                        self.tell(Word.BEAT)
+                        self._tell(Word.BEAT)
                     await asyncio.sleep(BEAT_INTERVAL_S)
             finally:
                 if self._channel:
@@ -84,21 +84,23 @@ class Supervisor:
 
     async def reload_predecessors(self) -> None:
         """Return once every retired process has reloaded, or has been killed for failing to."""
-        await self.ask(Word.RELOAD_PREDECESSORS)
+        if self._channel and not self.retired:
+            await self.ask(Word.RELOAD_PREDECESSORS)
 
-    def tell(self, word: Word, **fields: object) -> None:
+    def _tell(self, word: Word, **fields: object) -> None:
         if self._channel:
             self._channel.send(encode(word, **fields))
 
-    async def ask(self, word: Word, **fields: object) -> None:
-        """Wait for the launcher to have done something; needs `run` to be running."""
-        if not self._channel:
-            return
+    async def ask(self, word: Word, **fields: object) -> dict[str, Any]:
+        """The launcher's state once it has done this. Needs a launcher, and `run` running."""
         number = next(self._ids)
         self._questions[number] = answer = asyncio.get_running_loop().create_future()
-        self.tell(word, id=number, **fields)
-        if refusal := await answer:
-            raise Refusal(refusal)
+        self._tell(word, id=number, **fields)
+        packet = await answer
+        if packet["refusal"]:
+            raise Refusal(packet["refusal"])
+        state: dict[str, Any] = packet["state"]
+        return state
 
     def _receive(self, channel: socket.socket, orders: asyncio.TaskGroup) -> None:
         try:
@@ -111,7 +113,7 @@ class Supervisor:
         if packet["word"] != Word.ANSWER:
             orders.create_task(self._obey(packet))
         elif not (answer := self._questions.pop(packet["id"])).cancelled():
-            answer.set_result(packet.get("refusal"))
+            answer.set_result(packet)
 
     async def _obey(self, order: dict[str, Any]) -> None:
         if order["word"] == Word.RETIRE:
@@ -122,4 +124,4 @@ class Supervisor:
             await self.on_retire()
         elif order["word"] == Word.RELOAD and self.on_reload:
             await self.on_reload()
-        self.tell(Word.ANSWER, id=order["id"])
+        self._tell(Word.ANSWER, id=order["id"])

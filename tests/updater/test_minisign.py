@@ -42,10 +42,14 @@ def test_a_protected_stock_key_opens_only_with_its_password(tmp_path):
     minisign(tmp_path, "-G", "-p", "stock.pub", "-s", "stock.key", typed="secret\nsecret\n")
     key = read_secret_key(tmp_path / "stock.key", lambda: "secret")
     assert key.public == read_public_key(tmp_path / "stock.pub")
-    with pytest.raises(Refusal, match="wrong password"):
-        read_secret_key(tmp_path / "stock.key", lambda: "guess")
     with pytest.raises(Refusal, match="protected by a password"):
         read_secret_key(tmp_path / "stock.key")
+
+
+def test_a_wrong_password_is_named(monkeypatch):
+    monkeypatch.setattr("updater.minisign._SCRYPT_OPERATIONS", 2**15)
+    with pytest.raises(Refusal, match="wrong password"):
+        SecretKey.parse(KEY.encode("secret"), "guess")
 
 
 def test_a_key_is_private_and_never_overwritten(tmp_path):

@@ -1,0 +1,1 @@
+"""The daemon's own updates, which wait for the gaps between work sessions."""
