@@ -212,7 +212,7 @@ class UpdateAgent:
         await self._gaps.await_quiet(wanted)
         # The successor loads while this one still serves, so the gap is only the handover.
         await self._ask(Word.PREPARE, version=version)
-        async with self._gaps.gap(wanted):
+        async with self._gaps.gap(wanted), self._apt_lock:
             check()
             await self._supervisor.ask(Word.SWITCH, undo=undo)
             await asyncio.Event().wait()  # The gap lasts until this process is retired.

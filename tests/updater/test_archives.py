@@ -66,7 +66,7 @@ def test_other_text_is_no_manifest(text):
 
 def test_versions_have_the_order_of_semantic_versioning():
     order = ["0.9", "1.0.0-2", "1.0.0-alpha", "1.0.0-rc.2", "1.0.0-rc.10", "1.0.0", "1.2", "1.10"]
-    assert sorted(reversed(order), key=rank) == order
+    assert sorted(set(order), key=rank) == order
     assert rank("1.2") == rank(" V1.2.0\n")
 
 
