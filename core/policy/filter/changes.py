@@ -24,9 +24,13 @@ def scan_change(commit: Commit, file: FileChange) -> list[Hit]:
     hits = scan_file(file.path, _NOT_ADDED.sub("\n", "\n" + file.hunks)[1:])
     numbers = _numbers_in_file(file.hunks) if hits else []
     return [
-        Hit(hit.kind, f"{hit.place} (commit {commit.id[:10]})", hit.line and numbers[hit.line - 1])
+        Hit(hit.kind, place_in_commit(hit, commit), hit.line and numbers[hit.line - 1])
         for hit in hits
     ]
+
+
+def place_in_commit(hit: Hit, commit: Commit) -> str:
+    return f"{hit.place} of commit {commit.id[:10]}"
 
 
 def _numbers_in_file(hunks: str) -> list[int]:

@@ -44,6 +44,7 @@ _EXAMPLE = re.compile(
             rb"SyDaGmWKa4JsXZ-HjGw7ISLn_3namBGewQe",  # Google Cloud's page on API keys
             rb"16C7e42F292c6912E7710c838347Ae178B4a",  # GitHub's REST and OAuth pages
             rb"1B4a2e77838347a7E420ce178F2E7c6912E1692",
+            rb"ABTLWHOULUVAXGTRYU7OC2876QJ2O|BF3JGZDX3P5PMEXLND6TS6FCWO6",
             rb"4eC39HqLyjWDarjtT1zdp7dc|BQokikJOvBiI2HlWgH4olfQ2",  # Stripe's API reference
         ]
     )

@@ -11,7 +11,7 @@ _SENSITIVE = {
     ),
     Kind.KEY_FILE: re.compile(
         r"id_(?:rsa|dsa|ecdsa|ed25519)(?:_\w+)?|ssh_host_\w+_key|.+\.(?:key|ppk|p8)"
-        r"|(?!.*(?:pub|cert|chain|bundle)).+\.pem|.*(?:priv|(?<!pub)(?<!public)(?<!public.)key).*\.pem"
+        r"|(?!.*pub).*(?:priv|key).*\.pem"  # any other is judged by what it holds
     ),
     Kind.CERTIFICATE_STORE: re.compile(r".+\.(?:p12|pfx|pkcs12|jks|jceks|bks)|.*\.keystore"),
 }

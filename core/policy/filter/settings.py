@@ -19,8 +19,9 @@ _ASSIGNMENT = re.compile(
 _LINE_OF_VARIABLE = re.compile(rb"(?:\A|\n)[ \t]*(?:export |ENV |- )?[A-Z0-9_]*\Z")
 _NOT_SECRET_NAME = re.compile(
     rb"(?i)(?:next|page|prev|continuation|pagination|sync|client|request|idempotency|cancel|change"
-    rb"|lock|task|csrf|xsrf|public|publishable|publickey)[_-]?token\Z"
+    rb"|input|output|action|lock|task|csrf|xsrf|public|publishable|publickey)[_-]?token\Z"
     rb"|(?:example|fake|dummy|mock|sample)[\w.-]*\Z"
+    rb"|(?:[?&]|&amp;)token\Z"  # in the address of a badge or a shared link
 )
 _REFERENCE = re.compile(
     rb"""(?x)

@@ -173,7 +173,7 @@ def review_comments(of: Repository, on: Pull, number: int, sha: str, given: Revi
 
 def check_run(of: Repository, sha: str, number: int, check: Check) -> Json:
     url = api_url(of, f"/check-runs/{number}")
-    app = {
+    app: Json = {
         **_identity("A", check.app_id),
         **TIMES,
         "owner": user("github"),

@@ -36,7 +36,7 @@ async def _run(
     }
     process = await asyncio.create_subprocess_exec(
         *("git", "-c", "uploadpack.allowFilter=true", "-c", "uploadpack.allowAnySHA1InWant=true"),
-        *(service.removeprefix("git-"), "--stateless-rpc", *options, of.bare.folder),
+        *(service.removeprefix("git-"), "--stateless-rpc", *options, str(of.bare.folder)),
         stdin=stdin or asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         env=environment,

@@ -102,6 +102,7 @@ PASSES = {
     "placeholder": "API_KEY=<your-key>\nDB_PASSWORD=changeme",
     "empty": "API_KEY=\nDB_HOST=db1.internal",
     "prose": "The password: required on every login",
+    "badge": f"![](https://example.com/badge.svg?token={made.chars(10)}7&flag=a)",
     "page cursor": json.dumps({"nextToken": made.chars(40)}),
 }
 
@@ -139,7 +140,7 @@ def test_a_table_is_not_code():
     ("kind", "paths"),
     [
         (Kind.ENVIRONMENT_FILE, [".env", "app/.env.production", "prod.env", ".ENV", ".e\u200bnv"]),
-        (Kind.KEY_FILE, [".ssh/id_ed25519", "tls.key", "privkey.pem", "server.pem", "a.ppk"]),
+        (Kind.KEY_FILE, [".ssh/id_ed25519", "tls.key", "privkey.pem", "app.private-key.pem", "a.ppk"]),
         (Kind.CERTIFICATE_STORE, ["a.p12", "A.PFX", "release.keystore", "trust.jks"]),
         (None, [".env.example", "id_rsa.pub", "env.py", "keys.md", "cacert.pem", "public_key.pem"]),
     ],

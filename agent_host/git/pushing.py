@@ -1,0 +1,77 @@
+"""One push by the employee: check it, then file its request or send it on with its key."""
+
+import tempfile
+from collections.abc import AsyncIterator
+from typing import IO
+
+import aiohttp
+
+from agent_host.git.mirror import Mirror
+from agent_host.host import Host
+from core.errors import Refusal
+from core.link.git import CHANGE_PATH, KEY_HEADER, PUSH_PATH, Proposal, PushAnswer, StartPush
+from core.policy import push
+
+
+async def take_push(
+    host: Host, mirror: Mirror, repository: str, update: push.Update, pack: AsyncIterator[bytes]
+) -> PushAnswer:
+    upstream = {ref: commit for commit, ref in await mirror.refs()}
+    if upstream.get(update.ref, push.NO_COMMIT) != update.old:
+        raise Refusal(f"{update.branch} has moved on GitHub; fetch and push again")
+    await mirror.stage(update.new, pack)
+    lost = update.old != push.NO_COMMIT and await mirror.words(
+        "rev-list", "-1", update.old, f"^{update.new}"
+    )
+    proposal = Proposal(
+        repository=repository,
+        branch=update.branch,
+        old=update.old,
+        commit=update.new,
+        rewrites=bool(lost),
+    )
+    answer = await host.link.call(StartPush(proposal=proposal), timeout_s=60)
+    if not answer.key and not answer.message:
+        answer = await _file_request(host, mirror, proposal)
+    if not answer.key:
+        return answer
+
+    async def body() -> AsyncIterator[bytes]:
+        yield push.encode_update(update)
+        async for chunk in mirror.pack(update.new):
+            yield chunk
+
+    return await _post(host, PUSH_PATH, body(), {KEY_HEADER: answer.key})
+
+
+async def _file_request(host: Host, mirror: Mirror, proposal: Proposal) -> PushAnswer:
+    # The filter's libraries are not loaded into an idle daemon.
+    from agent_host.git.changes import write_change
+    from core.link.filtering import FilterRefused
+    from core.policy.filter import describe
+
+    with tempfile.TemporaryFile(dir=mirror.folder) as change:
+        if hits := await write_change(mirror, proposal, change):
+            act = f"a push to {proposal.repository}"
+            await host.link.report(FilterRefused(act=act, hits=hits[:100]))
+            raise Refusal(
+                f"{describe(hits)}\nIt must be gone from every commit, not just the last."
+            )
+        change.seek(0)
+        return await _post(host, CHANGE_PATH, change, {})
+
+
+async def _post(
+    host: Host, path: str, body: IO[bytes] | AsyncIterator[bytes], headers: dict[str, str]
+) -> PushAnswer:
+    async with aiohttp.request(
+        "POST",
+        host.bootstrap.controller_url + path,
+        data=body,
+        headers=host.link.http_headers() | headers,
+        ssl=host.link.tls,
+        timeout=aiohttp.ClientTimeout(sock_connect=30),
+    ) as reply:
+        if not reply.ok:
+            raise Refusal(f"the controller answered {reply.status}: {(await reply.text())[:300]}")
+        return PushAnswer.model_validate_json(await reply.read())
