@@ -32,11 +32,11 @@ def new_key() -> bytes:
     return bindings.crypto_secretstream_xchacha20poly1305_keygen()
 
 
-def seal_key(key: bytes, recipient: VerifyKey) -> bytes:
-    return SealedBox(recipient.to_curve25519_public_key()).encrypt(key)
+def seal(secret: bytes, recipient: VerifyKey) -> bytes:
+    return SealedBox(recipient.to_curve25519_public_key()).encrypt(secret)
 
 
-def unseal_key(sealed: bytes, identity: SigningKey) -> bytes:
+def unseal(sealed: bytes, identity: SigningKey) -> bytes:
     try:
         return SealedBox(identity.to_curve25519_private_key()).decrypt(sealed)
     except CryptoError as error:

@@ -9,7 +9,10 @@ from core.link.messages import Call, Message
 
 COPY_PATH = "/machine/copies/{move_id}"
 MAX_LISTED = 1000
-MAX_LISTED_CHARACTERS = 500
+MAX_LISTED_CHARACTERS = 250
+# The envelope holds the copy's key and the employee's declared packages and services. It is
+# sealed to the new computer's identity, so the controller only passes it on.
+MAX_ENVELOPE_CHARACTERS = 2 * 1024 * 1024
 # How long a machine holds a call, hoping to answer that it has finished.
 HOLD_S = 5.0
 
@@ -22,7 +25,7 @@ class LeftBehind(Message):
 class Transfer(Message):
     finished: bool
     # From the helper, once it has finished.
-    sealed_key: str = Field(default="", max_length=200)
+    envelope: str = Field(default="", max_length=MAX_ENVELOPE_CHARACTERS)
     left_behind: list[LeftBehind] = Field(default=[], max_length=MAX_LISTED)
     left_behind_count: int = 0
 
@@ -35,4 +38,4 @@ class SendFolder(Call[Transfer]):
 
 class ReceiveFolder(Call[Transfer]):
     move_id: str
-    sealed_key: str
+    envelope: str

@@ -23,8 +23,8 @@ from snapshots.cipher import (
     decrypt,
     encrypt,
     new_key,
-    seal_key,
-    unseal_key,
+    seal,
+    unseal,
 )
 from snapshots.packing import FolderTooLarge, pack
 from snapshots.restoring import restore
@@ -315,10 +315,10 @@ def test_cipher_carries_lengths_around_a_blocks_edge(blocks, extra):
 
 def test_only_the_recipient_opens_a_key():
     recipient = SigningKey.generate()
-    sealed = seal_key(KEY, recipient.verify_key)
-    assert unseal_key(sealed, recipient) == KEY
+    sealed = seal(KEY, recipient.verify_key)
+    assert unseal(sealed, recipient) == KEY
     with pytest.raises(Refusal, match="another computer"):
-        unseal_key(sealed, SigningKey.generate())
+        unseal(sealed, SigningKey.generate())
 
 
 FILE, LINK, HARD, DEVICE = tarfile.REGTYPE, tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.CHRTYPE
