@@ -17,6 +17,7 @@ MAX_WAITING_LOOKUPS = 2048
 UPSTREAM_LOOKUPS_PER_S = 50
 UPSTREAM_LOOKUP_BURST = 300
 REMEMBERED_NAMES = 1024
+REMEMBERED_REPLIES = 128
 
 
 class Client:
@@ -36,6 +37,12 @@ class Client:
         self.sites = frozenset(policy.sites if policy else ())
         self.daemon_sites = frozenset(policy.daemon_sites if policy else ())
         self._access: dict[str, Access] = {}
+        # DNS replies by query, both without their id. Forgotten each second, as their TTLs age.
+        self.recent_replies: dict[bytes, bytes] = {}
+
+    def remember_reply(self, query: bytes, reply: bytes) -> None:
+        if len(self.recent_replies) < REMEMBERED_REPLIES:
+            self.recent_replies[query] = reply
 
     def access(self, name: str) -> Access:
         access = self._access.get(name)

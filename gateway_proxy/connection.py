@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import IPv4Address
-from select import EPOLLERR, EPOLLIN, EPOLLOUT
+from select import EPOLLERR, EPOLLIN, EPOLLOUT, EPOLLRDHUP
 from typing import ClassVar
 
 from core.policy.addresses import is_public
@@ -33,6 +33,7 @@ OPENING_CHARGE_BYTES = 16 * 1024
 
 _IPV4, _STREAM = int(socket.AF_INET), int(socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
 _IP_BIND_ADDRESS_NO_PORT = 24
+_READING = EPOLLIN | EPOLLRDHUP
 
 log = logging.getLogger(__name__)
 
@@ -130,7 +131,12 @@ class Connection(ABC):
         """Pass on whatever comes, and the end of it."""
         sink = self.far if source is self.near else self.near
         assert sink
-        self.pass_on(source, sink, PIPE_BYTES)
+        if source.leaving and not source.bulky:
+            # Held back for an instant, the last bytes and the hang-up share one packet.
+            while not sink.blocked and (data := source.receive()):
+                sink.send(data, more=True)
+        else:
+            self.pass_on(source, sink, PIPE_BYTES)
         if source.ended:
             if sink.ended:
                 self.close()
@@ -223,6 +229,8 @@ class Connection(ABC):
         self.far = far = End(outward, self)
         self._address = self._untried.pop(0)
         outward.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # The handshake's last packet then carries the opening bytes.
+        outward.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
         if self.shared.source:
             outward.setsockopt(socket.IPPROTO_IP, _IP_BIND_ADDRESS_NO_PORT, 1)
             outward.bind((self.shared.source, 0))
@@ -255,7 +263,7 @@ class Connection(ABC):
             held_back = self.paused or self.opening or (self.far and self.far.blocked)
         else:
             held_back = self.near.blocked
-        return (0 if end.ended or held_back else EPOLLIN) | (EPOLLOUT if end.blocked else 0)
+        return (0 if end.ended or held_back else _READING) | (EPOLLOUT if end.blocked else 0)
 
     def _settle(self) -> None:
         if self.closed:

@@ -3,7 +3,6 @@
 import socket
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 from core.policy.refusals import Attempt, Reason
@@ -36,7 +35,10 @@ def answer(shared: Shared, client: Client, query: Query, send: Callable[[bytes],
             if not found.addresses:
                 shared.ledger.refuse(client, name, Attempt.LOOKED_UP, found.failure)
             ttl_s = max(0, int(found.expires - time.monotonic()))
-            send(reply(query, found.code, found.addresses, ttl_s))
+            packet = reply(query, found.code, found.addresses, ttl_s)
+            if cached and ttl_s:
+                client.remember_reply(query.packet[2:], packet[2:])
+            send(packet)
 
         if cached := shared.resolver.cached(name):
             deliver(cached)
@@ -62,16 +64,20 @@ class DatagramServer:
                 packet, route, _, sender = self._socket.recvmsg(MAX_QUERY_BYTES, _DESTINATION_BYTES)
             except BlockingIOError:
                 return
-            if query := parse_query(packet):
-                send = partial(self._send, route, sender)
-                answer(self._shared, self._identify(sender[0]), query, send)
+            client = self._identify(sender[0])
+            if known := client.recent_replies.get(packet[2:]):
+                self._send(route, sender, packet[:2] + known)
+            elif query := parse_query(packet):
+                answer(self._shared, client, query, partial(self._send, route, sender))
 
     def _send(
         self, route: list[tuple[int, int, bytes]], sender: tuple[str, int], packet: bytes
     ) -> None:
         # Handing back the query's IP_PKTINFO makes the reply come from the server that was asked.
-        with suppress(OSError):
+        try:
             self._socket.sendmsg((packet,), route, 0, sender)
+        except OSError:
+            return  # As if lost on the way: the client asks again.
 
 
 class DnsConnection(Connection):

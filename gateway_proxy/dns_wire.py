@@ -33,6 +33,7 @@ class Code(IntEnum):
 
 @dataclass(slots=True)
 class Query:
+    packet: bytes
     id: int
     flags: int
     question: bytes = b""
@@ -53,7 +54,7 @@ def parse_query(packet: bytes) -> Query | None:
     if flags & _IS_RESPONSE:
         return None
     if flags & _OPCODE:
-        return Query(query_id, flags, fault=Code.NOTIMP)
+        return Query(packet, query_id, flags, fault=Code.NOTIMP)
     labels = []
     at = _HEADER.size
     limit = min(len(packet) - 4, at + 255)
@@ -61,12 +62,12 @@ def parse_query(packet: bytes) -> Query | None:
         labels.append(packet[at + 1 : at + 1 + size])
         at += 1 + size
     if questions != 1 or at >= limit or packet[at]:
-        return Query(query_id, flags, fault=Code.FORMERR)
+        return Query(packet, query_id, flags, fault=Code.FORMERR)
     dotted = b".".join(labels)
     # A dot inside a label would make the name that is judged differ from the one asked for.
     name = wire_name(dotted) if dotted.count(b".") == len(labels) - 1 else None
     edns = additional > 0 and packet.startswith(_OPT_START, at + 5)
-    return Query(query_id, flags, packet[_HEADER.size : at + 5], name, edns)
+    return Query(packet, query_id, flags, packet[_HEADER.size : at + 5], name, edns)
 
 
 def reply(query: Query, code: Code, addresses: Sequence[str] = (), ttl_s: int = 0) -> bytes:

@@ -4,7 +4,7 @@ import fcntl
 import os
 import socket
 import struct
-from select import EPOLLET
+from select import EPOLLET, EPOLLRDHUP
 from typing import TYPE_CHECKING
 
 from gateway_proxy.lanes import Lane
@@ -17,6 +17,7 @@ PIPE_BYTES = 1024 * 1024
 SPARE_PIPES = 8
 
 _NOW = int(socket.MSG_DONTWAIT)
+_MORE_TO_COME = int(socket.MSG_DONTWAIT | socket.MSG_MORE)
 _SIOCOUTQNSD = 0x894B
 _CLOSE_WITH_RESET = struct.pack("ii", 1, 0)
 
@@ -55,6 +56,7 @@ class End:
         "descriptor",
         "ended",
         "inbox",
+        "leaving",
         "socket",
         "written",
     )
@@ -64,6 +66,7 @@ class End:
         self.descriptor = opened.fileno()
         self.connection: Connection | None = connection
         self.inbox = b""  # Read from this end and not passed on yet.
+        self.leaving = False  # It has hung up, but what it sent may not all have been read.
         self.ended = False  # It will send no more.
         self.broken = False  # It will take no more.
         self.bulky = False  # It sends enough to be worth splicing.
@@ -76,6 +79,7 @@ class End:
 
     def on_event(self, events: int) -> None:
         if self.connection:
+            self.leaving = events & EPOLLRDHUP != 0
             self.connection.on_event(self, events)
 
     def watch(self, lane: Lane, events: int) -> None:
@@ -98,11 +102,11 @@ class End:
             self.ended = True
         return data
 
-    def send(self, data: bytes) -> None:
+    def send(self, data: bytes, more: bool = False) -> None:
         if self._backlog:
             data = self._backlog + data
         try:
-            sent = self.socket.send(data, _NOW)
+            sent = self.socket.send(data, _MORE_TO_COME if more else _NOW)
         except BlockingIOError:
             sent = 0
         except OSError:

@@ -132,6 +132,8 @@ class Gateway:
         while True:
             await asyncio.sleep(1)
             now = time.monotonic()
+            for client in self._clients.values():
+                client.recent_replies.clear()
             for connection in self.connections():
                 if 0 < connection.deadline <= now:
                     connection.handle(connection.expire)

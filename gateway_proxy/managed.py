@@ -24,6 +24,7 @@ from gateway_proxy.gateway import Gateway
 from gateway_proxy.interception import Interception, JumpHost
 from gateway_proxy.policy_file import read_policy
 from gateway_proxy.records import Records
+from updater.agent import UpdateAgent
 from updater.supervision import Supervisor
 
 STATE_DIR = Path("/var/lib/fleet")
@@ -44,6 +45,7 @@ class ManagedGateway:
         self._gateway = Gateway(
             bootstrap.resolvers, self._records, Clock(), self._source, self._note_stranger
         )
+        self._updates = UpdateAgent(self._link, bootstrap, supervisor)
         self._strangers_noted: dict[str, float] = {}
         self._reporting = asyncio.Lock()
         self._linked_tasks: list[asyncio.Task[None]] = []
@@ -63,6 +65,7 @@ class ManagedGateway:
             self._linked_tasks = [
                 tasks.create_task(self._link.run()),
                 tasks.create_task(self._keep_reporting()),
+                tasks.create_task(self._updates.run()),
             ]
             await self._gateway.run()
             for task in (*others, *self._linked_tasks):
