@@ -56,12 +56,12 @@ class Controller:
     def is_running(self) -> bool:
         return self._process is not None and self._process.returncode is None
 
-    async def initialise(self, stand_ins: Iterable[StandIn], release_key: Path) -> None:
+    async def initialise(self, stand_ins: Iterable[StandIn]) -> None:
         settings = self._folder.path / "settings.toml"
         settings.write_text(tomli_w.dumps(settings_for(stand_ins)))
         await self._fleet(
             *("init", "--url", f"https://{CONTROLLER_HOST}", "--context", CONTEXT_NAME),
-            *("--settings", settings, "--release-key", release_key),
+            *("--settings", settings, "--release-key", self._folder.release_key),
             environment={k: v for each in stand_ins for k, v in each.environment.items()},
         )
         for stand_in in stand_ins:

@@ -85,8 +85,9 @@ class LabFolder:
         return self.path / "controller"
 
     @property
-    def keys(self) -> Path:
-        return self.path / "keys"
+    def release_key(self) -> Path:
+        """A key that the lab made itself has its secret half, release.key, beside it."""
+        return self.path / "keys" / "release.pub"
 
     def server(self, server_id: int) -> Path:
         """Its `disk` folder holds all that differs from the image."""

@@ -27,7 +27,7 @@ class Plan(BaseModel):
     variant: str
     layers: list[Path]
     version: str
-    release_key: Path | None
+    release_key: str | None
 
 
 def require_root() -> None:
@@ -48,27 +48,31 @@ def is_up(folder: LabFolder) -> bool:
 
 def up(
     folder: LabFolder,
-    variant: str = "slim",
+    variant: str | None = None,
     release_key: Path | None = None,
     lifeline: int | None = None,
 ) -> None:
     """Start the lab, unless it is running, and wait until its controller answers."""
     from images.tree import image_layers, project_version
+    from updater.keyfiles import read_public_key
 
     require_root()
-    if is_up(folder):
-        _await_ready(folder)
-        return
-    layers = image_layers(variant)
-    plan = Plan(variant=variant, layers=layers, version=project_version(), release_key=release_key)
-    if not _start_keeper(folder, plan, lifeline):
-        _await_ready(folder)
-        return
+    key = read_public_key(release_key).encode() if release_key else None
+    started = False
+    if not is_up(folder):
+        chosen = variant or "slim"
+        layers = image_layers(chosen)
+        plan = Plan(variant=chosen, layers=layers, version=project_version(), release_key=key)
+        started = _start_keeper(folder, plan, lifeline)
     try:
         _await_ready(folder)
     except BaseException:
-        _stop(folder)
+        if started:
+            _stop(folder)
         raise
+    running = Plan.model_validate_json(folder.plan.read_bytes())
+    if variant not in (None, running.variant) or key not in (None, folder.release_key.read_text()):
+        raise Refusal("the lab is up with another image or release key; run `fleet lab down` first")
 
 
 def down(folder: LabFolder) -> None:

@@ -34,7 +34,7 @@ from lab.machines.backend import NspawnBackend
 from lab.machines.lab_layer import write_lab_layer
 from lab.machines.namespaces import become_router, ip
 from lab.services import AsgiApp, StandIn, find_stand_ins
-from updater.keyfiles import PUBLIC_KEY_FILE, write_key_pair
+from updater.keyfiles import write_key_pair
 
 
 def _furnish_namespaces(folder: LabFolder) -> None:
@@ -108,7 +108,10 @@ async def supervise(folder: LabFolder) -> None:
     ca = trustme.CA(organization_name="Fleet lab")
     ca.cert_pem.write_to_path(folder.ca_certificate)
     if plan.release_key is None:
-        write_key_pair(folder.keys)
+        write_key_pair(folder.release_key.parent)
+    else:
+        folder.release_key.parent.mkdir()
+        folder.release_key.write_text(plan.release_key)
     services = find_stand_ins(folder.path / "services")
     cloud = _make_cloud(folder, plan, services.values())
     stand_ins = {"/cloud": _cloud_stand_in(cloud)} | {
@@ -132,8 +135,7 @@ async def supervise(folder: LabFolder) -> None:
     )
 
     async def start_controller() -> None:
-        release_key = plan.release_key or folder.keys / PUBLIC_KEY_FILE
-        await lab.controller.initialise(stand_ins.values(), release_key)
+        await lab.controller.initialise(stand_ins.values())
         await lab.controller.restart()
         lab.ready = True
 

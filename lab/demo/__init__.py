@@ -1,0 +1,1 @@
+"""`fleet demo`: a tour that runs real commands in a lab and prints what they did."""
