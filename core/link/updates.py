@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from core.link.messages import Report, Section
 
 # A machine downloads an archive from here, by the hash that the signed manifest gives it.
-ARCHIVES_PATH = "/v1/machine/archives"
+ARCHIVES_PATH = "/machine/archives"
 
 
 class SignedText(BaseModel):
