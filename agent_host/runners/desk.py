@@ -83,7 +83,11 @@ class Desk:
 
     def prune(self) -> None:
         oldest = (self._clock.now() - KEEP_IDLE_RECORDS).timestamp()
-        recent = [path for path in self.records.glob("*") if path.lstat().st_mtime > oldest]
+        recent = [
+            path
+            for path in self.records.glob("*")
+            if path.is_dir() and not path.is_symlink() and path.stat().st_mtime > oldest
+        ]
         keep_only(self.records, *recent)
 
     def collect(self, session_id: str) -> dict[str, Any]:

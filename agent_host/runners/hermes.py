@@ -66,6 +66,16 @@ def configuration(opening: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def open_record(folder: Path) -> tuple[Any, str, list[Any]]:
+    from hermes_state import SessionDB
+
+    record = SessionDB(folder / "state.db")
+    latest = record.resolve_resume_session_id("work")
+    # A resumed session would reuse its first system prompt, with the memory of that day.
+    record.update_system_prompt(latest, "")
+    return record, latest, record.get_messages_as_conversation(latest, repair_alternation=True)
+
+
 class Runner:
     def __init__(self, opening: dict[str, Any]) -> None:
         # Hermes prints to stdout and its children inherit stdin, so both move out of the way.
@@ -112,17 +122,18 @@ class Runner:
 
     def _make_agent(self) -> tuple[Any, list[Any]]:
         from gateway.session_context import declare_stateless_channel
-        from hermes_state import SessionDB
         from run_agent import AIAgent
         from tools.mcp_tool import discover_mcp_tools
 
         opening = self._opening
         discover_mcp_tools()
         declare_stateless_channel()  # Helpers then return their results inline.
-        record = SessionDB(Path(opening["record"]) / "state.db")
-        latest = record.resolve_resume_session_id("work")
-        # A resumed session would reuse its first system prompt, with the memory of that day.
-        record.update_system_prompt(latest, "")
+        folder = Path(opening["record"])
+        try:
+            record, latest, history = open_record(folder)
+        except Exception:  # The employee can spoil the record, and must still be able to work.
+            folder.rename(folder.with_suffix(".spoilt"))
+            record, latest, history = open_record(folder)
         toolsets = [name for group, name in TOOLSETS.items() if group not in opening["disabled"]]
         servers = [f"mcp-{server['name']}" for server in opening["tool_servers"]]
         agent = AIAgent(
@@ -142,7 +153,7 @@ class Runner:
             # Without a listener for the text, each piece of reasoning is given twice.
             stream_delta_callback=lambda _: None,
         )
-        return agent, record.get_messages_as_conversation(latest, repair_alternation=True)
+        return agent, history
 
     def _steer(self, agent: Any) -> None:
         for line in self._messages:

@@ -35,4 +35,8 @@ def start(opening: dict[str, Any]) -> None:
 
 if __name__ == "__main__":
     # The daemon sends nothing more until the runner is ready, so no later line is buffered here.
-    start(json.loads(sys.stdin.buffer.readline()))
+    first_line = json.loads(sys.stdin.buffer.readline())
+    try:
+        start(first_line)
+    except (OSError, RecursionError, ValueError) as error:
+        command.emit(type="result", state="failed", text=f"~/.agent could not be set up: {error}")

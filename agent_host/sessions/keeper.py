@@ -76,7 +76,7 @@ class Keeper:
             if entry := self.ledger.open:
                 await units.stop(f"{UNIT_PREFIX}*")
                 outbox = Outbox(entry.ending.session_id, self._host.link.report)
-                await self._close(entry, outbox, employee_acted=True)
+                await self._close(entry, outbox)
             if session := self._wanted():
                 await self._work(session)
 
@@ -87,7 +87,7 @@ class Keeper:
         outbox = Outbox(session.id, self._host.link.report)
         if self._duty.stop or not self._host.active:
             entry.ending.outcome, entry.ending.detail = Outcome.STOPPED, ""
-            await self._close(entry, outbox, employee_acted=False)
+            await self._close(entry, outbox)
             return
         self._run = run = Run(self._host, session, self.ledger, entry, outbox)
         try:
@@ -96,13 +96,15 @@ class Keeper:
         except Exception as error:
             log.exception("session %s broke", session.id)
             await units.stop(f"{UNIT_PREFIX}*")
+            # A full disk may be the employee's doing, and a pause is nobody's fault.
+            run.crashed = not isinstance(error, OSError | Refusal)
             entry.ending.outcome = Outcome.FAILED
             entry.ending.detail = f"the daemon could not run it: {error!r}"[:500]
         finally:
             self._run = None
-        await self._close(entry, outbox, run.employee_acted)
+        await self._close(entry, outbox, run)
 
-    async def _close(self, entry: Entry, outbox: Outbox, employee_acted: bool) -> None:
+    async def _close(self, entry: Entry, outbox: Outbox, run: Run | None = None) -> None:
         ending = entry.ending
         for problem in keepsakes.keep(await keepsakes.collect(ending.session_id), entry):
             outbox.log(problem)
@@ -110,8 +112,9 @@ class Keeper:
         await self._host.link.report(ending)
         self.ledger.finish(ending.session_id)
         chat = entry.chat or bool(ending.seen)
+        acted, crashed = (run.employee_acted, run.crashed) if run else (True, False)
         await self._host.sessions.announce(
-            Ending(ending.session_id, ending.outcome, chat, ending.exit_status, employee_acted)
+            Ending(ending.session_id, ending.outcome, chat, ending.exit_status, acted, crashed)
         )
 
 

@@ -25,6 +25,7 @@ UNIT_PREFIX = "fleet-session-"
 CAP_GRACE_S = 5
 # systemd ends the unit this long after its time, should the daemon be down.
 BACKSTOP_S = 15
+KILLED = 255  # What systemd-run returns for a unit that a signal ended.
 MAX_REPLY_BYTES = 4 * events.MAX_REPLY_CHARS
 
 
@@ -35,7 +36,8 @@ class Run:
         self.session = session
         self.relay = Relay(session, 0.0, host.link.report)
         self.entry = entry
-        self.employee_acted = False
+        self.employee_acted = bool(session.tool_servers)
+        self.crashed = False
         self._host = host
         self._ledger = ledger
         self._outbox = outbox
@@ -106,6 +108,7 @@ class Run:
             status = await process.wait()
             for watch in watches:
                 watch.cancel()
+        self.crashed = 0 < status < KILLED and not (self._facts.last_word or self._facts.cut)
         if status != 0:
             self._facts.errors += f"\nthe runner ended with status {status}"
             # systemd-run itself may be what ended.

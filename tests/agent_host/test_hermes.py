@@ -184,11 +184,13 @@ def test_a_whole_session_and_its_continuation(rig, start, tmp_path):
 
 
 def test_a_stopped_session_gives_no_reply_and_can_be_continued(rig, start, tmp_path):
+    (tmp_path / ".agent/records/spoilt").mkdir(parents=True)
+    (tmp_path / ".agent/records/spoilt/state.db").write_text("not a database" * 100)
     rig.account.model.play(
         Turn(calls=[call("terminal", command="echo halfway")]),
         Turn(calls=[call("terminal", command="touch sleeping; sleep 100")]),
     )
-    runner = start(reasons=["Nap."])
+    runner = start(reasons=["Nap."], continues="spoilt")
     until((tmp_path / "sleeping").exists)
     runner.terminate()
     assert [result.state for result in heard(runner, Result)] == ["failed"]
