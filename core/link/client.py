@@ -19,7 +19,7 @@ from core.link.bootstrap import Bootstrap, MachineKind
 from core.link.calls import Calls, LinkDown
 from core.link.frames import FRAMES, Frame
 from core.link.identity import Host, own_folder, own_key
-from core.link.machine import Ping
+from core.link.machine import DeliverReports, Ping
 from core.link.messages import MAX_FRAME_BYTES, Call, Done, Message, Note, ReplyT, Report, Section
 from core.link.spool import Spool
 
@@ -54,7 +54,7 @@ class Link:
         self.tls = ssl.create_default_context(cadata=bootstrap.controller_ca)
         self._host = host or Host.read()
         folder = own_folder(state_dir, bootstrap.machine_id, self._host)
-        self._key = own_key(folder)
+        self.key = own_key(folder)
         self._spool = Spool(folder / "reports.db")
         self._section_handlers: list[tuple[type[Section], Callable[[Any], Awaitable[None]]]] = []
         self._call_handlers: Handlers = {}
@@ -65,7 +65,9 @@ class Link:
         self._remarks: asyncio.Queue[str] = asyncio.Queue(maxsize=256)
         self._taken: asyncio.Queue[int] = asyncio.Queue()
         self._filed = asyncio.Event()
+        self._delivered = asyncio.Event()
         self.on_call(Ping, self._pong)
+        self.on_call(DeliverReports, self._await_delivery)
 
     def on_section(
         self, kind: type[SectionT], handler: Callable[[SectionT], Awaitable[None]]
@@ -78,6 +80,7 @@ class Link:
 
     async def report(self, report: Report) -> None:
         await asyncio.to_thread(self._spool.add, report)
+        self._delivered.clear()
         self._filed.set()
 
     def note(self, note: Note) -> None:
@@ -148,10 +151,10 @@ class Link:
     async def _introduce(self, socket: ClientConnection) -> frames.Welcome:
         async with asyncio.timeout(OPENING_TIMEOUT_S):
             nonce = frames.Challenge.model_validate_json(await socket.recv()).nonce
-            signed = self._key.sign(frames.signed_text(nonce, self.bootstrap.machine_id))
+            signed = self.key.sign(frames.signed_text(nonce, self.bootstrap.machine_id))
             hello = frames.Hello(
                 machine_id=self.bootstrap.machine_id,
-                public_key=bytes(self._key.verify_key).hex(),
+                public_key=bytes(self.key.verify_key).hex(),
                 signature=signed.signature.hex(),
                 enrolment_token=self.bootstrap.enrolment_token,
                 ssh_host_key=self._host.ssh_host_key,
@@ -188,6 +191,8 @@ class Link:
             self._filed.clear()
             batch = await asyncio.to_thread(self._spool.after, taken, REPORTS_IN_FLIGHT)
             if not batch:
+                if not self._filed.is_set():
+                    self._delivered.set()
                 await self._filed.wait()
                 continue
             for filed in batch:
@@ -242,6 +247,10 @@ class Link:
         kind, handler = self._call_handlers[question.name]
         reply: Message = await handler(kind.model_validate(question.body))
         return reply
+
+    async def _await_delivery(self, _: DeliverReports) -> Done:
+        await self._delivered.wait()
+        return Done()
 
     async def _pong(self, _: Ping) -> Done:
         return Done()

@@ -15,3 +15,7 @@ class Assignment(Section):
 
 class Ping(Call[Done]):
     """Answered by the link itself. A computer's answer also shows that its gateway relays."""
+
+
+class DeliverReports(Call[Done]):
+    """Answered by the link itself, once the controller has taken every waiting report."""

@@ -1,0 +1,174 @@
+"""Calls to the controller's API."""
+
+import getpass
+import os
+import ssl
+import sys
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import httpx
+import typer
+
+from cli.contexts import Context, current_context
+from cli.output import plain, say
+from core.errors import Refusal
+from core.unix_socket import short_address
+
+TIMEOUT = httpx.Timeout(60, connect=10)
+# How long a wait for an operation outlasts a controller that is restarting.
+RESTART_PATIENCE_S = 120
+
+Detach = Annotated[bool, typer.Option("--detach", help="Start it, and do not wait.")]
+
+_for_life = ExitStack()
+
+
+class Unreachable(Refusal):
+    pass
+
+
+def unreachable(context: Context, error: Exception) -> Unreachable:
+    advice = "is `fleet serve` running? (`fleet context list` shows where commands go)"
+    if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        advice = "give the controller's ca.pem to `fleet context add --ca`"
+    reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    return Unreachable(f"cannot reach the controller at {context.url}: {reason}\n{advice}")
+
+
+def trust(context: Context) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cadata=context.authority)
+    except (ssl.SSLError, TypeError):
+        raise Refusal("the context's CA is not a PEM certificate; add the context again") from None
+
+
+@cache
+def client() -> httpx.Client:
+    context = current_context()
+    headers = {
+        "Authorization": f"Bearer {context.token}",
+        "Fleet-Person": quote(os.environ.get("FLEET_PERSON") or getpass.getuser()),
+    }
+    if context.socket is None:
+        return httpx.Client(
+            base_url=context.url, headers=headers, timeout=TIMEOUT, verify=trust(context)
+        )
+    try:
+        address = _for_life.enter_context(short_address(context.socket))
+    except OSError as error:
+        raise unreachable(context, error) from None
+    # There is no TLS on the socket, and loading the trusted authorities takes a while.
+    transport = httpx.HTTPTransport(uds=address, verify=False)
+    return httpx.Client(
+        base_url="http://fleet", headers=headers, timeout=TIMEOUT, transport=transport
+    )
+
+
+def segment(name: str) -> str:
+    """A name as one part of a path; `customer/name` travels as `customer:name`."""
+    if not name.strip(". "):
+        raise Refusal("give a name")
+    return quote(name.strip().replace("/", ":"), safe=":", errors="replace")
+
+
+@contextmanager
+def stream(method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+    """`path` is below /v1; the options are httpx's."""
+    if method != "GET":
+        options["headers"] = {"Idempotency-Key": str(uuid.uuid4()), **options.get("headers", {})}
+    url = path if path == "/metrics" else f"/v1{path}"
+    try:
+        with client().stream(method, url, **options) as response:
+            if not response.is_success:
+                response.read()
+                raise Refusal(_complaint(response))
+            yield response
+    except httpx.TransportError as error:
+        raise unreachable(current_context(), error) from None
+    except (httpx.InvalidURL, UnicodeEncodeError) as error:
+        raise Refusal(f"that cannot be sent: {error}") from None
+
+
+def _complaint(response: httpx.Response) -> str:
+    try:
+        return str(response.json()["error"])
+    except (ValueError, KeyError, TypeError):
+        return f"{current_context().url} answered {response.status_code}; is it a controller?"
+
+
+def request(method: str, path: str, **options: Any) -> Any:
+    with stream(method, path, **options) as response:
+        return response.json() if response.read() else None
+
+
+def get(path: str, **query: Any) -> Any:
+    return request("GET", path, params={k: v for k, v in query.items() if v is not None})
+
+
+def post(path: str, body: object = None) -> Any:
+    return request("POST", path, json=body)
+
+
+def follow(operation: dict[str, Any], detach: bool = False) -> dict[str, Any]:
+    """Wait for an operation, with its progress on stderr, and refuse if it does not succeed."""
+    if detach:
+        say(f"Started; `fleet operation wait {operation['id']}` follows it.")
+        return operation
+    reached_at = time.monotonic()
+    shown = operation["progress"] if operation["state"] == "queued" else None
+    try:
+        while operation["state"] in ("queued", "running"):
+            if operation["progress"] != shown:
+                shown = operation["progress"]
+                print(f"  {plain(shown)}", file=sys.stderr)
+            try:
+                operation = get(f"/operations/{operation['id']}", seen=shown)
+                reached_at = time.monotonic()
+            except Unreachable:
+                if time.monotonic() - reached_at > RESTART_PATIENCE_S:
+                    raise
+                time.sleep(0.5)
+    except KeyboardInterrupt:
+        say(f"\nThe work goes on; `fleet operation wait {operation['id']}` follows it.")
+        raise typer.Exit(130) from None
+    if operation["state"] != "done":
+        raise Refusal(f"{operation['kind']} {operation['target']}: {operation['error']}")
+    return operation
+
+
+def complete_employee(incomplete: str) -> list[str]:
+    return _names("/employees", incomplete)
+
+
+def complete_customer(incomplete: str) -> list[str]:
+    return _names("/customers", incomplete)
+
+
+def _names(path: str, incomplete: str) -> list[str]:
+    try:
+        rows = request("GET", path, timeout=2)
+    except Refusal:
+        return []
+    names = {row["name"] for row in rows}
+    if "/" in incomplete:
+        names = {f"{row.get('customer')}/{row['name']}" for row in rows}
+    return sorted(name for name in names if name.startswith(incomplete))
+
+
+EmployeeName = Annotated[
+    str,
+    typer.Argument(
+        metavar="EMPLOYEE", help="A name, or customer/name.", autocompletion=complete_employee
+    ),
+]
+CustomerName = Annotated[str, typer.Argument(metavar="CUSTOMER", autocompletion=complete_customer)]
+CustomerFilter = Annotated[
+    str | None,
+    typer.Option("--customer", help="Only this customer's.", autocompletion=complete_customer),
+]

@@ -1,0 +1,43 @@
+import typer
+
+from cli import api
+from cli.api import CustomerName, Detach
+from cli.output import Format, Output, show_done, show_json, show_list, show_one
+
+app = typer.Typer(no_args_is_help=True)
+
+
+def _path(customer: str) -> str:
+    return f"/customers/{api.segment(customer)}/gateways"
+
+
+@app.command("list")
+def list_gateways(output: Output = Format.TABLE) -> None:
+    """List gateways."""
+    columns = ["customer", "duty", "connected", "public_address", "location", "version", "name"]
+    show_list(api.get("/gateways"), columns, output, "No gateways; see `fleet customer add`.")
+
+
+@app.command()
+def show(customer: CustomerName, output: Output = Format.TABLE) -> None:
+    """Show a customer's gateways."""
+    found = api.get(_path(customer))
+    if output is Format.JSON:
+        show_json(found)
+    else:
+        gateways = {gateway["name"]: gateway for gateway in found.pop("gateways")}
+        show_one(found | gateways, output)
+
+
+@app.command()
+def replace(customer: CustomerName, detach: Detach = False, output: Output = Format.TABLE) -> None:
+    """Build a new gateway, move the addresses to it, then delete the old one."""
+    operation = api.follow(api.post(f"{_path(customer)}/replace"), detach)
+    show_done(operation, output, operation["id"] if detach else "The new gateway is in charge.")
+
+
+@app.command()
+def failover(customer: CustomerName, detach: Detach = False, output: Output = Format.TABLE) -> None:
+    """Let the standby take over. Open connections are cut."""
+    operation = api.follow(api.post(f"{_path(customer)}/failover"), detach)
+    show_done(operation, output, operation["id"] if detach else "The standby is in charge.")

@@ -1,0 +1,129 @@
+"""The `fleet` command. A command's module is imported only when it is used."""
+
+import importlib.util
+import sys
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from core.errors import Refusal
+
+# Name: the typer apps that make it up, as `module` or `module:app`, and its line in the help.
+COMMANDS = {
+    "demo": ("demo", "Take a narrated tour in a lab of its own."),
+    "status": ("overview:status_app", "See the fleet at a glance, trouble first."),
+    "customer": ("customer", "Add, lock and delete customers."),
+    "employee": ("employee offboarding", "Hire, pause and offboard AI employees."),
+    "message": ("message", "Send an employee a message."),
+    "session": ("session", "Run, follow and stop work sessions."),
+    "exec": ("shell:exec_app", "Run a command on an employee's computer."),
+    "ssh": ("shell:ssh_app", "Open a terminal on an employee's computer."),
+    "site": ("site", "Choose the sites that an employee may reach."),
+    "gateway": ("gateway", "See and replace customers' gateways."),
+    "routine": ("routine", "Give an employee recurring work."),
+    "watcher": ("watcher", "Wake an employee when a command reports something."),
+    "memory": ("memory", "Read and edit an employee's memory."),
+    "skill": ("skill", "Read, give and remove skills."),
+    "tool": ("tool", "See and switch an employee's tools."),
+    "usage": ("usage", "See what was spent."),
+    "request": ("request", "Decide what employees ask for."),
+    "permission": ("permission", "Grant standing permissions."),
+    "repo": ("repo", "Link GitHub repositories."),
+    "scan": ("scan", "Look for secrets in files."),
+    "release": ("release", "Build, sign and publish software."),
+    "rollout": ("rollout", "Roll a release out in stages."),
+    "image": ("image", "Build, upload and promote machine images."),
+    "move": ("move", "Move an employee to a new computer."),
+    "snapshot": ("snapshot", "Take and restore snapshots."),
+    "event": ("event", "Read what the workspace is told."),
+    "webhook": ("webhook", "Choose where events are delivered."),
+    "operation": ("operation", "Follow and cancel long operations."),
+    "journal": ("journal", "Search the record of every act."),
+    "metrics": ("overview:metrics_app", "Print what /metrics serves."),
+    "freeze": ("overview:freeze_app", "Halt all automation."),
+    "unfreeze": ("overview:unfreeze_app", "Let automation go on."),
+    "init": ("controller:init_app", "Make a controller's settings, keys and database."),
+    "serve": ("controller:serve_app", "Run the controller."),
+    "context": ("context", "Choose the controller that commands go to."),
+    "token": ("token", "Issue and revoke API tokens."),
+    "secret": ("secret", "Set providers' keys."),
+    "lab": ("lab", "Run the whole system on this machine."),
+}
+
+
+def _load(name: str) -> Any:
+    sources, summary = COMMANDS[name]
+    apps: list[typer.Typer] = []
+    for source in sources.split():
+        module, _, attribute = source.partition(":")
+        if importlib.util.find_spec(f"cli.{module}"):
+            apps.append(getattr(importlib.import_module(f"cli.{module}"), attribute or "app"))
+    first, *others = apps
+    for other in others:
+        first.add_typer(other)
+    first._add_completion, first.rich_markup_mode = False, None
+    command = typer.main.get_command(first)
+    command.name, command.help = name, command.help or summary
+    return command
+
+
+class _Commands(TyperGroup):
+    """Holds only names and summaries, until one is chosen."""
+
+    def __init__(self, **options: Any) -> None:
+        options["commands"] = {
+            name: TyperCommand(name, help=summary) for name, (_, summary) in COMMANDS.items()
+        }
+        super().__init__(**options)
+
+    def _click_resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in COMMANDS:
+            self.commands[args[0]] = _load(args[0])
+        return super()._click_resolve_command(ctx, args)
+
+
+app = typer.Typer(
+    cls=_Commands,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"fleet {version('vezoft-fleet')}")
+        raise typer.Exit
+
+
+@app.callback()
+def fleet(
+    context: Annotated[
+        str | None, typer.Option(help="The context to use, instead of the selected one.")
+    ] = None,
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Run AI employees on machines of their own, behind allow-listing gateways."""
+    if context:
+        from cli import contexts
+
+        contexts.Choice.by_flag = context
+
+
+def main() -> None:
+    try:
+        app(prog_name="fleet")
+    except (Refusal, OSError) as error:
+        from cli.output import plain
+
+        print(f"fleet: {plain(str(error), lines=True)}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Who may call the API: tokens and their scopes; the providers' secrets."""

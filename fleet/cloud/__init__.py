@@ -1,0 +1,1 @@
+"""Hetzner Cloud: the request budget, and the resources that the fleet makes."""

@@ -1,0 +1,1 @@
+"""Customers: adding, locking and deleting."""

@@ -1,0 +1,1 @@
+"""Employees: hiring, their terms, pausing."""

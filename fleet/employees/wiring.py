@@ -1,0 +1,35 @@
+from collections import Counter
+from collections.abc import Iterator
+
+from prometheus_client import Metric
+from sqlalchemy import select
+
+from core.link.machine import Assignment
+from fleet.employees import routes
+from fleet.employees.tables import Employee, Halt
+from fleet.machines.tables import Duty, Machine
+from fleet.metrics import gauge
+from fleet.store.database import Transaction
+from fleet.subject import Subject
+
+
+def _assignment(db: Transaction, machine: Machine) -> Assignment | None:
+    if machine.employee_id is None:
+        return None
+    employee = db.get_one(Employee, machine.employee_id)
+    return Assignment(
+        employee_id=employee.id,
+        name=employee.name,
+        customer=employee.customer.name,
+        role=employee.role,
+        active=employee.active and machine.duty is Duty.ACTIVE,
+    )
+
+
+def _metrics(db: Transaction) -> Iterator[Metric]:
+    counts = Counter(dict.fromkeys(["active", *Halt], 0))
+    counts.update(employee.status for employee in db.scalars(select(Employee)))
+    yield gauge("fleet_employees", "Employees.", ["status"], counts.items())
+
+
+subject = Subject(routers=[routes.router], sections=[_assignment], metrics=[_metrics])

@@ -1,0 +1,1 @@
+"""Each customer's gateway: its addresses, health and replacement."""

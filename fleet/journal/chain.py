@@ -1,0 +1,70 @@
+"""One chain of entries for each customer, and one for the fleet.
+
+Each entry is sealed together with the one before it, with a key that the database alone does not
+give away.
+"""
+
+import hmac
+import json
+from collections.abc import Iterator
+
+from pydantic_core import to_jsonable_python
+from sqlalchemy import select
+
+from fleet.journal.tables import Entry, Head
+from fleet.store.database import Transaction
+
+FLEET_CHAIN = "fleet"
+CONTROLLER = "controller"
+
+
+def _seal(db: Transaction, *parts: object) -> str:
+    content = json.dumps(parts, sort_keys=True).encode()
+    return hmac.digest(db.controller.vault.derive("journal"), content, "sha256").hex()
+
+
+def _seal_entry(db: Transaction, entry: Entry, previous: str) -> str:
+    facts = (entry.at.timestamp(), entry.actor, entry.action, entry.target, entry.details)
+    return _seal(db, previous, entry.chain, entry.customer_id, entry.number, *facts)
+
+
+def record(
+    db: Transaction,
+    actor: str,
+    action: str,
+    customer_id: str | None,
+    target: str,
+    **details: object,
+) -> None:
+    """`action` is `noun.verb`. Details never hold a secret or an employee's own text."""
+    chain = customer_id or FLEET_CHAIN
+    head = db.get(Head, chain) or Head(chain=chain, customer_id=customer_id, number=0, last_seal="")
+    entry = Entry(
+        customer_id=customer_id,
+        chain=chain,
+        number=head.number + 1,
+        at=db.now,
+        actor=actor,
+        action=action,
+        target=target,
+        details=to_jsonable_python(details),
+    )
+    entry.seal = _seal_entry(db, entry, head.last_seal)
+    head.number, head.last_seal = entry.number, entry.seal
+    head.seal = _seal(db, "head", chain, entry.seal)
+    db.add_all([entry, head])
+    db.flush()
+
+
+def find_tampering(db: Transaction, chain: str) -> Iterator[str]:
+    previous, expected = "", 1
+    entries = select(Entry).where(Entry.chain == chain).order_by(Entry.number)
+    for entry in db.scalars(entries.execution_options(yield_per=1000)):
+        if entry.number != expected:
+            yield f"entries are missing before number {entry.number}"
+        elif entry.seal != _seal_entry(db, entry, previous):
+            yield f"entry {entry.number} was altered"
+        previous, expected = entry.seal, entry.number + 1
+    head = db.get(Head, chain)
+    if head is None or head.seal != _seal(db, "head", chain, previous):
+        yield f"entries are missing after number {expected - 1}"

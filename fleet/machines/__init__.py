@@ -1,0 +1,1 @@
+"""Computers, gateways and helpers: making them, their link, retiring them."""

@@ -1,0 +1,60 @@
+"""Names and short texts as people type them, for settings and API bodies."""
+
+import re
+import unicodedata
+from functools import cache
+from typing import Annotated, Any
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from core.errors import Refusal
+from core.policy.sites import normalise_entry
+
+MAX_NAME_LENGTH = 24
+
+
+def folded(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _name(text: str) -> str:
+    if len(text) > MAX_NAME_LENGTH or not re.fullmatch(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?", text):
+        raise ValueError(
+            f"{text[:60]!r} is not a valid name: use up to {MAX_NAME_LENGTH} letters (a-z), "
+            "digits and hyphens, with no hyphen at either end"
+        )
+    return text
+
+
+def _line(text: str) -> str:
+    if any(unicodedata.category(letter) in ("Cc", "Cf", "Cs", "Zl", "Zp") for letter in text):
+        raise ValueError("must be one line, with no control or invisible characters")
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text.strip()
+
+
+def _site(text: str) -> str:
+    try:
+        return normalise_entry(text)
+    except Refusal as refusal:
+        raise ValueError(str(refusal)) from None
+
+
+@cache
+def _time_zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
+def _time_zone(text: str) -> str:
+    if (zone := _time_zones().get(text.lower().replace(" ", "_"))) is None:
+        raise ValueError(f"{text!r} is not a time zone; give one such as Europe/Sofia or UTC")
+    return zone
+
+
+Name = Annotated[str, BeforeValidator(folded), AfterValidator(_name)]
+ToolGroup = Name
+Line = Annotated[str, Field(max_length=200), AfterValidator(_line)]
+SiteEntry = Annotated[str, Field(max_length=4096), AfterValidator(_site)]
+TimeZone = Annotated[Line, AfterValidator(_time_zone)]

@@ -1,0 +1,1 @@
+"""Long operations that survive a restart of the controller."""

@@ -1,0 +1,1 @@
+"""The fleet at a glance, and the switch that halts its automation."""

@@ -1,0 +1,122 @@
+"""The controller's process: TLS for machines and the workspace, a Unix socket for operators."""
+
+import asyncio
+import logging
+import os
+import resource
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+import filelock
+import uvicorn
+import uvloop
+from anyio import to_thread
+
+from core.errors import Refusal
+from core.link.messages import MAX_FRAME_BYTES
+from core.unix_socket import short_address
+from fleet.app import create_app
+from fleet.certificates import issue_server_certificate
+from fleet.chores import running_chores
+from fleet.controller import Controller
+from fleet.operations.runner import running_operations
+from fleet.store.schema import migrate
+
+SOCKET_FILE = "api.sock"
+# Routes that wait for a gateway hold a thread meanwhile.
+ROUTE_THREADS = 200
+BACKLOG = 4096
+
+log = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # two servers share the process
+
+
+def _listen(address: str) -> socket.socket:
+    host, _, port = address.rpartition(":")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host.strip("[]"), int(port)), family=family, backlog=BACKLOG)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error
+        raise Refusal(f"cannot listen on {address}: {reason}; see `listen` in fleet.toml") from None
+
+
+def _listen_locally(path: Path) -> socket.socket:
+    path.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    with short_address(path) as address:
+        listener.bind(address)
+    listener.listen(BACKLOG)
+    return listener
+
+
+async def serve_api(controller: Controller, stop: asyncio.Event, public: socket.socket) -> None:
+    to_thread.current_default_thread_limiter().total_tokens = ROUTE_THREADS
+    app = create_app(controller)
+    shared: dict[str, Any] = {
+        "lifespan": "off",
+        "log_config": None,
+        "access_log": False,
+        "server_header": False,
+        "proxy_headers": False,
+        "backlog": BACKLOG,
+        "ws": "websockets-sansio",
+        "ws_max_size": MAX_FRAME_BYTES,
+        "ws_ping_interval": None,
+        "ws_per_message_deflate": False,
+        "timeout_graceful_shutdown": 1,
+    }
+    certificate = issue_server_certificate(controller.folder, controller.settings.host)
+    servers = {
+        _Server(uvicorn.Config(app, ssl_certfile=certificate, **shared)): public,
+        _Server(uvicorn.Config(app, **shared)): _listen_locally(controller.folder / SOCKET_FILE),
+    }
+    async with asyncio.TaskGroup() as tasks:
+        for server, listener in servers.items():
+            tasks.create_task(server.serve([listener]))
+        await stop.wait()
+        for server in servers:
+            server.should_exit = True
+
+
+def _log_to_stderr() -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("fleet").setLevel(logging.INFO)
+
+
+def serve(folder: Path) -> NoReturn:
+    _log_to_stderr()
+    os.umask(0o077)
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    controller = Controller(folder)
+    lock = filelock.FileLock(controller.folder / "serve.lock")
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise Refusal(f"a controller is already serving {folder}") from None
+    migrate(controller.database.engine)
+    controller.vault.derive("a wrong master key is better found now")
+    public = _listen(controller.settings.listen)
+
+    async def until_stopped() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        await serve_api(controller, stop, public)
+
+    chores = [chore for subject in controller.subjects for chore in subject.chores]
+    with running_operations(controller), running_chores(controller, chores):
+        log.info("serving %s on %s", controller.settings.url, controller.settings.listen)
+        uvloop.run(until_stopped())
+        # A step may be an hour into a wait. Stopping is the same as crashing: it resumes later.
+        os._exit(0)

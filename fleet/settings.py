@@ -1,0 +1,203 @@
+"""The controller's settings file, `fleet.toml`."""
+
+import re
+from collections.abc import Iterable
+from ipaddress import IPv4Address, IPv4Network
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    model_validator,
+)
+
+from core.errors import Refusal
+from fleet.names import Name, SiteEntry, ToolGroup, folded
+from fleet.toml_file import TomlFile
+
+SETTINGS_FILE = "fleet.toml"
+# Site lists that each image brings, from its own package tools' settings.
+IMAGE_SITE_LISTS = ["python-packages", "node-packages"]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class SettingsTable(Strict):
+    """A subject's own `[table]` in the file. Every field needs a default."""
+
+    TABLE: ClassVar[str]
+
+
+TableT = TypeVar("TableT", bound=SettingsTable)
+EuLocation = Annotated[Literal["fsn1", "nbg1", "hel1"], BeforeValidator(folded)]
+ServerTypes = Annotated[list[Annotated[str, BeforeValidator(folded)]], Field(min_length=1)]
+
+
+def controller_url(text: str) -> str:
+    parts = urlsplit(text.strip() if "//" in text else f"https://{text.strip()}")
+    host = parts.hostname or ""
+    if parts.scheme != "https" or parts.path.strip("/") or not re.fullmatch(r"[a-z0-9.-]+", host):
+        raise ValueError("give the controller's address as https://NAME, with no path")
+    if not re.search(r"[a-z]", host):
+        raise ValueError("give a DNS name: gateways admit names, never IP addresses")
+    port = f":{parts.port}" if parts.port not in (None, 443) else ""
+    return f"https://{host.rstrip('.')}{port}"
+
+
+def listen_address(text: str) -> str:
+    host, _, port = text.strip().rpartition(":")
+    if not (host and port.isdecimal() and 0 < int(port) < 65536):
+        raise ValueError("give ADDRESS:PORT, such as 0.0.0.0:443")
+    return text.strip()
+
+
+class CloudSettings(Strict):
+    endpoint: str = "https://api.hetzner.cloud/v1"
+    locations: list[EuLocation] = Field(["fsn1", "nbg1", "hel1"], min_length=1)
+    gateway_server_types: ServerTypes = ["cx23", "cpx22"]
+    # How long an operation waits out the cloud's passing errors before it gives up.
+    patience_s: float = Field(600, gt=0)
+    # Servers made from large snapshots have been seen to take an hour.
+    server_start_s: float = Field(5400, gt=0)
+    first_contact_s: float = Field(600, gt=0)
+
+
+class Role(Strict):
+    instructions: str = Field("", max_length=8000)
+    sites: list[SiteEntry] = Field([], max_length=30)
+    site_lists: list[Name] = []
+    tool_groups: list[ToolGroup] = [
+        "terminal", "files", "skills", "helpers", "install", "services", "tool-servers",
+        "workspace", "requests",
+    ]  # fmt: skip
+
+
+class Tier(Strict):
+    server_types: ServerTypes
+    computer_usd_per_month: float = Field(ge=0)
+    cap_usd: float = Field(gt=0)
+    session_minutes: int = Field(gt=0, le=1440)
+    steps: int = Field(gt=0)
+    model: str
+    cheap_model: str
+    helpers: int = Field(2, ge=0, le=8)
+
+
+def _tier(types: str, price: float, cap: float, minutes: int, model: str, helpers: int) -> Tier:
+    return Tier(
+        server_types=types.split(),
+        computer_usd_per_month=price,
+        cap_usd=cap,
+        session_minutes=minutes,
+        steps=2 * minutes,
+        model=model,
+        cheap_model="anthropic/claude-haiku-4.5",
+        helpers=helpers,
+    )
+
+
+DEFAULT_TIERS = {
+    "starter": _tier("cx23 cpx22", 7, 50, 20, "anthropic/claude-haiku-4.5", 2),
+    "standard": _tier("cx23 cpx22", 7, 200, 45, "anthropic/claude-sonnet-4.5", 2),
+    "senior": _tier("cx33 cx43", 10, 500, 90, "anthropic/claude-sonnet-4.5", 3),
+    "principal": _tier("cx43 cx53", 19, 1500, 120, "anthropic/claude-opus-4.5", 3),
+}
+DEFAULT_ROLES = {
+    "assistant": Role(
+        instructions="You are a general assistant. Do the task, then report briefly."
+    ),
+    "developer": Role(
+        instructions="You are a software developer. Work on branches named ai/…, run the tests, "
+        "and push when the change is ready for review.",
+        site_lists=IMAGE_SITE_LISTS,
+    ),
+    "research-analyst": Role(
+        instructions="You are a research analyst. Say where each fact comes from."
+    ),
+}
+
+
+class Settings(Strict):
+    url: Annotated[str, AfterValidator(controller_url)]
+    listen: Annotated[str, AfterValidator(listen_address)] = "0.0.0.0:443"
+    database_url: str | None = None
+    public_ranges: list[IPv4Network] = []
+    resolvers: list[IPv4Address] = Field(
+        [IPv4Address("185.12.64.1"), IPv4Address("185.12.64.2")], min_length=1
+    )
+    time_servers: list[str] = ["ntp1.hetzner.de", "ntp2.hetzner.com", "ntp3.hetzner.net"]
+    release_keys: list[str] = []
+    base_sites: list[SiteEntry] = []
+    site_lists: dict[Name, Annotated[list[SiteEntry], Field(max_length=500)]] = {}
+    default_role: Name = "assistant"
+    default_tier: Name = "standard"
+    roles: dict[Name, Role] = DEFAULT_ROLES
+    tiers: dict[Name, Tier] = DEFAULT_TIERS
+    cloud: CloudSettings = CloudSettings()
+
+    _tables: dict[type[SettingsTable], Any] = PrivateAttr(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lay_over_the_built_in_roles_and_tiers(cls, given: dict[str, Any]) -> dict[str, Any]:
+        merged = dict(given)
+        for key, built_in in (("roles", DEFAULT_ROLES), ("tiers", DEFAULT_TIERS)):
+            if isinstance(own := given.get(key, {}), dict):
+                entries = {name: entry.model_dump() for name, entry in built_in.items()}
+                for name, entry in own.items():
+                    base = entries.get(folded(name), {})
+                    entries[folded(name)] = base | entry if isinstance(entry, dict) else entry
+                merged[key] = entries
+        return merged
+
+    @model_validator(mode="after")
+    def _check_references(self) -> "Settings":
+        if self.default_role not in self.roles:
+            raise ValueError(f"default_role: there is no role {self.default_role}")
+        if self.default_tier not in self.tiers:
+            raise ValueError(f"default_tier: there is no tier {self.default_tier}")
+        lists = {*self.site_lists, *IMAGE_SITE_LISTS}
+        for name, role in self.roles.items():
+            if unknown := set(role.site_lists) - lists:
+                raise ValueError(f"roles.{name}: there is no site list {min(unknown)}")
+        return self
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    def table(self, kind: type[TableT]) -> TableT:
+        found: TableT = self._tables[kind]
+        return found
+
+    def role(self, name: str) -> Role:
+        if name not in self.roles:
+            raise Refusal(f"there is no role {name}; choose from {', '.join(self.roles)}")
+        return self.roles[name]
+
+    def tier(self, name: str) -> Tier:
+        if name not in self.tiers:
+            raise Refusal(f"there is no tier {name}; choose from {', '.join(self.tiers)}")
+        return self.tiers[name]
+
+
+def parse_settings(file: TomlFile, tables: Iterable[type[SettingsTable]]) -> Settings:
+    values = dict(file.values)
+    parsed = {kind: file.check(kind, values.pop(kind.TABLE, {}), kind.TABLE) for kind in tables}
+    settings = file.check(Settings, values)
+    settings._tables = parsed
+    return settings
+
+
+def read_settings(folder: Path, tables: Iterable[type[SettingsTable]]) -> Settings:
+    if not (folder / SETTINGS_FILE).exists():
+        raise Refusal(f"{folder} holds no controller; make one with `fleet init`")
+    return parse_settings(TomlFile.read(folder / SETTINGS_FILE), tables)

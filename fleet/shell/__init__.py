@@ -1,0 +1,1 @@
+"""Operators' SSH access to computers."""

@@ -1,0 +1,1 @@
+"""Which sites an employee may reach, and the record of what it did reach."""
