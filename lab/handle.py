@@ -18,6 +18,8 @@ Value = TypeVar("Value")
 Done = subprocess.CompletedProcess[str]
 
 _COMMAND_TIMEOUT_S = 240
+# With these, commands meant for the lab would go to an operator's real controller.
+_CHOOSE_A_CONTROLLER = ("FLEET_URL", "FLEET_TOKEN", "FLEET_CA", "FLEET_CONTEXT")
 
 
 def wait_until(probe: Callable[[], Value | None], what: str, timeout_s: float = 60) -> Value:
@@ -39,7 +41,8 @@ class Lab:
     def __init__(self, folder: LabFolder) -> None:
         self.folder = folder
         self.control = LabClient(folder)
-        self.environment = os.environ | {"FLEET_HOME": str(folder.home)}
+        inherited = {k: v for k, v in os.environ.items() if k not in _CHOOSE_A_CONTROLLER}
+        self.environment = inherited | {"FLEET_HOME": str(folder.home)}
 
     def fleet(self, *arguments: object, stdin: str = "", check: bool = True) -> Done:
         return self._run([str(FLEET), *map(str, arguments)], stdin, check)
