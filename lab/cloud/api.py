@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from lab.cloud import floating_ips, images, lookups, members, networks, servers
+from lab.cloud import floating_ips, images, lookups, members, networks, rescue, servers
 from lab.cloud.cloud import Cloud, LoggedCall
 from lab.cloud.errors import ApiError, invalid
 from lab.cloud.faults import Fault, FaultKind
@@ -21,7 +21,7 @@ from lab.cloud.operations import Call, Operation
 
 OPERATIONS = [
     operation
-    for module in (servers, members, networks, floating_ips, images, lookups)
+    for module in (servers, members, networks, floating_ips, images, rescue, lookups)
     for operation in module.operation
 ]
 FAULT_TARGETS = sorted({operation.name for operation in OPERATIONS} | {"change_protection"})

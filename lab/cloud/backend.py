@@ -7,7 +7,7 @@ exception fails the action that made the call, with the exception's text as its 
 
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 PRIVATE_MTU = 1450
 
@@ -47,7 +47,7 @@ class ServerWiring:
 class ServerSpec:
     id: int  # Also cloud-init's instance id.
     name: str
-    image_id: int  # One given to `Cloud.add_image`, or made by `Backend.snapshot`.
+    image_id: int  # From `Cloud.add_image` or `Backend.snapshot`, or the stock image's.
     user_data: str
 
 
@@ -87,3 +87,11 @@ class Backend(Protocol):
 
         A moving address is first taken from its old holder and then given to the new one.
         """
+
+
+@runtime_checkable
+class RescuingBackend(Protocol):
+    """A backend that can also boot Hetzner's rescue system."""
+
+    async def start_rescue(self, server_id: int, authorized_keys: list[str]) -> None:
+        """As `start`, but the server runs an SSH server for root instead of what is on its disk."""

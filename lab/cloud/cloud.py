@@ -26,6 +26,7 @@ from lab.cloud.resources import (
     Network,
     Resource,
     Server,
+    SshKey,
 )
 
 PUBLIC_POOL = tuple(IPv4Address("203.0.113.0") + host for host in range(32, 96))
@@ -73,6 +74,15 @@ class Cloud:
         self.networks = Collection[Network]("network", quota=50)
         self.floating_ips = Collection[FloatingIp]("floating_ip", quota=30)
         self.images = Collection[Image]("image", quota=30)
+        self.ssh_keys = Collection[SshKey]("ssh_key", quota=100)
+        self.stock_image = Image(
+            id=1,
+            created=self.clock.now(),
+            name="debian-12",
+            type="system",
+            disk_gb=5,
+            architecture="x86",
+        )
         self.actions: dict[int, Action] = {}
         self.free_primary_ips = list(public_pool)
         self.free_floating_ips = list(floating_pool)
@@ -95,6 +105,12 @@ class Cloud:
         )
         self.images[image.id] = image
         return image.id
+
+    def all_images(self) -> list[Image]:
+        return [self.stock_image, *self.images.values()]
+
+    def image(self, image_id: int) -> Image:
+        return self.stock_image if image_id == self.stock_image.id else self.images[image_id]
 
     def status_of(self, server: Server) -> str:
         commands = {action.command for action in server.running}
@@ -121,7 +137,7 @@ class Cloud:
     async def make_disk(self, server: Server) -> None:
         async with server.backend_turn:
             if not server.has_disk:
-                image = self.images[server.image.id]
+                image = self.image(server.image.id)
                 spec = ServerSpec(server.id, str(server.name), image.id, server.user_data)
                 await self.backend.create(spec)
                 server.has_disk = True

@@ -18,7 +18,7 @@ class ImageUpdate(Update):
 def list_images(cloud: Cloud, call: Call) -> Json:
     found = [
         image
-        for image in call.select(cloud.images.values())
+        for image in call.select(cloud.all_images())
         if all(call.wants(key, getattr(image, key)) for key in ("type", "status", "architecture"))
     ]
     return call.page("images", found, views.image)
@@ -26,7 +26,7 @@ def list_images(cloud: Cloud, call: Call) -> Json:
 
 @operation("GET", "/images/{id}")
 def get_image(cloud: Cloud, call: Call) -> Json:
-    return {"image": views.image(cloud.images[call.id])}
+    return {"image": views.image(cloud.image(call.id))}
 
 
 @operation("PUT", "/images/{id}")

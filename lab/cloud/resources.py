@@ -110,6 +110,7 @@ class Server(Resource):
     floating_ips: list["FloatingIp"] = field(default_factory=list, repr=False)
     has_disk: bool = False
     hung: bool = False
+    rescue_keys: list[str] | None = None  # Set while the next boot is into the rescue system.
     backend_turn: asyncio.Lock = field(default_factory=asyncio.Lock, repr=False)
 
     @property
@@ -125,6 +126,14 @@ class FloatingIp(Resource):
     home: Location
     description: str | None = None
     server: Server | None = None
+
+
+@dataclass(kw_only=True, eq=False)
+class SshKey(Resource):
+    kind = "ssh_key"
+
+    public_key: str
+    fingerprint: str
 
 
 ResourceT = TypeVar("ResourceT", bound=Resource)

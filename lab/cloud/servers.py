@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from lab.cloud import members, views
+from lab.cloud import members, rescue, views
+from lab.cloud.backend import RescuingBackend
 from lab.cloud.catalogue import LOCATIONS, SERVER_TYPES, ServerType, offer_named
 from lab.cloud.cloud import Cloud
 from lab.cloud.errors import ApiError, invalid, over_quota
@@ -48,6 +49,7 @@ class NewServer(Input):
     networks: list[int] = Field([], max_length=members.NETWORKS_A_SERVER)
     public_net: PublicNet = PublicNet()
     user_data: str = ""
+    ssh_keys: list[int | str] = Field(default_factory=list)
     labels: Labels = Field(default_factory=dict)
 
 
@@ -88,6 +90,7 @@ def create_server(cloud: Cloud, call: Call) -> Json:
     order = call.read(NewServer)
     server = _build(cloud, order)
     require_room(cloud, call, cloud.servers, order.name)
+    rescue.public_keys(cloud, order.ssh_keys)
     networks = [cloud.networks[network_id] for network_id in order.networks]
     for index, network in enumerate(networks):
         members.require_place(server, network, networks[:index])
@@ -108,7 +111,7 @@ def create_server(cloud: Cloud, call: Call) -> Json:
     return started(actions[0]) | {
         "server": views.server(cloud, server),
         "next_actions": [views.action(action) for action in actions[1:]],
-        "root_password": secrets.token_urlsafe(15),
+        "root_password": None if order.ssh_keys else secrets.token_urlsafe(15),
     }
 
 
@@ -136,7 +139,7 @@ def _build(cloud: Cloud, order: NewServer) -> Server:
 
 
 def _fitting_image(cloud: Cloud, id_or_name: str, server_type: ServerType) -> Image:
-    known = (each for each in cloud.images.values() if id_or_name in (str(each.id), each.name))
+    known = (each for each in cloud.all_images() if id_or_name in (str(each.id), each.name))
     image = next(known, None)
     if image is None or image.status != "available":
         raise invalid("image", f"{id_or_name} does not exist or is not available")
@@ -263,5 +266,10 @@ async def _power_on(cloud: Cloud, server: Server) -> None:
     if not server.has_disk:
         await cloud.make_disk(server)
     async with server.backend_turn:
-        if not (server.hung or cloud.backend.is_running(server.id)):
+        if server.hung or cloud.backend.is_running(server.id):
+            return
+        keys, server.rescue_keys = server.rescue_keys, None
+        if keys is not None and isinstance(cloud.backend, RescuingBackend):
+            await cloud.backend.start_rescue(server.id, keys)
+        else:
             await cloud.backend.start(server.id)

@@ -6,7 +6,7 @@ from typing import Any
 
 from lab.cloud.catalogue import Location, ServerType
 from lab.cloud.cloud import Cloud
-from lab.cloud.resources import Action, FloatingIp, Image, Member, Network, Resource, Server
+from lab.cloud.resources import Action, FloatingIp, Image, Member, Network, Resource, Server, SshKey
 
 Json = dict[str, Any]
 
@@ -101,7 +101,7 @@ def server(cloud: Cloud, server: Server) -> Json:
         "locked": bool(server.running),
         "server_type": server_type(server.server_type),
         "location": location(server.location),
-        "image": image(server.image) if server.image.id in cloud.images else None,
+        "image": image(server.image) if server.image in cloud.all_images() else None,
         "public_net": {
             "ipv4": ipv4 if server.primary_ip else None,
             "ipv6": ipv6 if server.has_ipv6 else None,
@@ -114,7 +114,7 @@ def server(cloud: Cloud, server: Server) -> Json:
         ],
         "protection": {"delete": server.protected, "rebuild": server.protected},
         "primary_disk_size": server.server_type.disk_gb,
-        "rescue_enabled": False,
+        "rescue_enabled": server.rescue_keys is not None,
         "iso": None,
         "backup_window": None,
         "placement_group": None,
@@ -164,3 +164,9 @@ def floating_ip(floating: FloatingIp) -> Json:
         "home_location": location(floating.home),
         "blocked": False,
     }
+
+
+def ssh_key(key: SshKey) -> Json:
+    shown = _common(key) | {"public_key": key.public_key, "fingerprint": key.fingerprint}
+    del shown["protection"]
+    return shown
