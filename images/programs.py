@@ -1,6 +1,8 @@
 """Running the programs that build images and labs."""
 
+import os
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from core.errors import Refusal
@@ -13,11 +15,22 @@ CONTAINED = (
 _LINES_SHOWN = 8
 
 
-def run(*command: str | Path, stdin: str = "", cwd: Path | None = None) -> str:
+def run(
+    *command: str | Path,
+    stdin: str = "",
+    cwd: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+) -> str:
     """Return the program's output, or refuse with the end of it."""
     try:
         done = subprocess.run(
-            command, input=stdin, cwd=cwd, capture_output=True, text=True, errors="replace"
+            command,
+            input=stdin,
+            cwd=cwd,
+            env={**os.environ, **(environment or {})},
+            capture_output=True,
+            text=True,
+            errors="replace",
         )
     except FileNotFoundError:
         raise Refusal(f"{command[0]} is not installed; run scripts/setup as root") from None

@@ -1,8 +1,7 @@
 """Runs the real controller in the lab's internet, with the commands that an operator would use."""
 
 import asyncio
-import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import httpx
 import tomli_w
 
 from core.errors import Refusal
+from images.programs import run
 from lab import cgroups
 from lab.layout import (
     CONTEXT_NAME,
@@ -56,17 +56,17 @@ class Controller:
     def is_running(self) -> bool:
         return self._process is not None and self._process.returncode is None
 
-    async def initialise(self, stand_ins: Iterable[StandIn]) -> None:
+    async def initialise(self, stand_ins: Collection[StandIn]) -> None:
         settings = self._folder.path / "settings.toml"
         settings.write_text(tomli_w.dumps(settings_for(stand_ins)))
-        await self._fleet(
-            *("init", "--url", f"https://{CONTROLLER_HOST}", "--context", CONTEXT_NAME),
-            *("--settings", settings, "--release-key", self._folder.release_key),
-            environment={k: v for each in stand_ins for k, v in each.environment.items()},
+        secrets = {name: value for each in stand_ins for name, value in each.environment.items()}
+        await asyncio.to_thread(
+            run,
+            *(FLEET, "init", "--dir", self._folder.controller, "--context", CONTEXT_NAME),
+            *("--url", f"https://{CONTROLLER_HOST}", "--settings", settings),
+            *("--release-key", self._folder.release_key),
+            environment=secrets,
         )
-        for stand_in in stand_ins:
-            for name, secret in stand_in.secrets.items():
-                await self._fleet("secret", "set", name, stdin=secret)
 
     async def restart(self) -> None:
         """Cut the controller's power if it runs; start it, and wait until it answers."""
@@ -94,21 +94,6 @@ class Controller:
                     return (await client.get("http://controller/healthz")).is_success
                 except httpx.TransportError:
                     return False
-
-    async def _fleet(
-        self, *arguments: str | Path, stdin: str = "", environment: dict[str, str] | None = None
-    ) -> None:
-        process = await asyncio.create_subprocess_exec(
-            *(FLEET, *arguments, "--dir", self._folder.controller),
-            env=os.environ | (environment or {}),
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.DEVNULL,
-            stderr=asyncio.subprocess.PIPE,
-        )
-        _, errors = await process.communicate(stdin.encode())
-        if process.returncode:
-            print(errors.decode(), flush=True)
-            raise Refusal(f"`fleet {arguments[0]}` failed: {_last_line(errors.decode())}")
 
 
 def _last_line(text: str) -> str:
