@@ -33,7 +33,7 @@ class Catalogue:
 
     async def list(self, caller: Caller) -> list[ToolSpec]:
         """While the controller is away its last list stands, since it may be back for the call."""
-        with suppress(LinkDown):
+        with suppress(LinkDown, Refusal):
             question = ListTools(session_id=caller.session_id)
             self._served = (await self._host.link.call(question, LIST_TIMEOUT_S)).tools
         own = [
