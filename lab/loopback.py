@@ -6,6 +6,7 @@ import threading
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import uvicorn
@@ -38,9 +39,16 @@ class _Server(uvicorn.Server):
 
 
 @contextmanager
-def serve_on_loopback(app: AsgiApp) -> Iterator[Loopback]:
+def serve_on_loopback(app: AsgiApp, certificate: Path | None = None) -> Iterator[Loopback]:
+    """With a certificate (one PEM file that also holds its key) it speaks HTTPS."""
     config = uvicorn.Config(
-        app, interface="asgi3", lifespan="off", ws="none", log_config=None, timeout_keep_alive=3600
+        app,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        timeout_keep_alive=3600,
+        ssl_certfile=certificate,
     )
     server = _Server(config)
     runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
@@ -52,7 +60,7 @@ def serve_on_loopback(app: AsgiApp) -> Iterator[Loopback]:
 
     with socket.create_server(("127.0.0.1", 0), backlog=BACKLOG) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        url = f"{'https' if certificate else 'http'}://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=serve, args=[listener], daemon=True)
         thread.start()
         try:

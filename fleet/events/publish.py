@@ -12,6 +12,8 @@ EVENTS_TOPIC = "events"
 
 
 class Event(BaseModel):
+    """A subclass is listed by /v1/events/types, with its docstring."""
+
     TYPE: ClassVar[str]
 
 
@@ -23,6 +25,10 @@ class Notice(Event):
     manager: str
     kind: str
     text: str
+
+
+def topic_of(customer_id: str | None) -> str:
+    return f"{EVENTS_TOPIC}:{customer_id}" if customer_id else EVENTS_TOPIC
 
 
 def publish(
@@ -38,6 +44,7 @@ def publish(
         )
     )
     db.announce(EVENTS_TOPIC)
+    db.announce(topic_of(customer_id))
 
 
 def tell_manager(db: Transaction, employee: Employee, kind: str, text: str) -> None:
