@@ -1,0 +1,1 @@
+"""Idempotency keys: a write that is sent twice happens once."""
