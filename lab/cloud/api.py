@@ -9,11 +9,12 @@ from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from lab.cloud import floating_ips, images, lookups, members, networks, rescue, servers
+from lab.cloud.catalogue import LOCATIONS, SERVER_TYPES, offer_named
 from lab.cloud.cloud import Cloud, LoggedCall
 from lab.cloud.errors import ApiError, invalid
 from lab.cloud.faults import Fault, FaultKind
@@ -114,7 +115,7 @@ def _injected(fault: Fault) -> ApiError:
     return ApiError(code, code.replace("_", " "))
 
 
-def _refuse(_: Request, error: Exception) -> Response:
+def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         error = invalid(".".join(map(str, first["loc"])), first["msg"])
@@ -122,6 +123,8 @@ def _refuse(_: Request, error: Exception) -> Response:
         wrong_method = isinstance(error, HTTPException) and error.status_code == 405
         code = "method_not_allowed" if wrong_method else "not_found"
         error = ApiError(code, "the lab's cloud has no such operation")
+    if "/lab/" in request.url.path:
+        return PlainTextResponse(str(error), error.status)
     return JSONResponse(error.body, error.status)
 
 
@@ -130,6 +133,10 @@ async def _control_faults(cloud: Cloud, request: Request) -> Response:
         fault = Fault.model_validate_json(await request.body())
         if fault.operation not in (None, *FAULT_TARGETS):
             raise invalid("operation", f"must be one of {', '.join(FAULT_TARGETS)}")
+        if fault.location:
+            offer_named(LOCATIONS, fault.location, "location")
+        if fault.server_type:
+            offer_named(SERVER_TYPES, fault.server_type, "server_type")
         cloud.faults.add(fault)
     elif request.method == "DELETE":
         cloud.faults.clear()
