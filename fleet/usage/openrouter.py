@@ -46,6 +46,11 @@ class OpenRouter:
     def delete_key(self, key_hash: str) -> None:
         self._send("DELETE", f"keys/{key_hash}", may_be_missing=True)
 
+    def total_usd(self, key_hash: str) -> float | None:
+        """All that the key has ever spent, or None if it is gone."""
+        reply = self._send("GET", f"keys/{key_hash}", may_be_missing=True)
+        return float(reply.json()["data"]["usage"]) if reply.is_success else None
+
     def hashes_named(self, name: str) -> list[str]:
         return [key["hash"] for key in self._keys() if key["name"] == name]
 

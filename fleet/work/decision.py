@@ -113,12 +113,15 @@ def _for_a_person(record: Record, asked: Waiting) -> Start:
 
 
 def _on_shift(record: Record, now: datetime) -> Start | Rest:
+    chats = [w for w in record.waiting if w.cause is Cause.CONTINUATION and w.conversation]
+    if chat := next((wake for wake in chats if not wake.dormant), None):
+        return _for_a_person(record, chat)
     routines = [wake.id for wake in record.waiting if wake.cause is Cause.ROUTINE]
     routines = routines[:ROUTINES_A_SESSION]
     work = [
         wake
         for wake in record.waiting
-        if wake.cause in (Cause.EVENT, Cause.WATCHER, Cause.CONTINUATION)
+        if wake.cause in (Cause.EVENT, Cause.WATCHER, Cause.CONTINUATION) and not wake.conversation
     ]
     if any(not wake.dormant for wake in work):
         work.sort(key=lambda wake: (wake.dormant, not wake.urgent))

@@ -1,0 +1,119 @@
+from datetime import date
+from enum import StrEnum
+from typing import Annotated, Any
+
+from fastapi import Query
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, func, select
+
+from core.errors import Refusal
+from fleet.customers.lookup import find_customer
+from fleet.customers.tables import Customer
+from fleet.employees.lookup import find_employee
+from fleet.employees.tables import Employee
+from fleet.routing import Anyone, TheController, api_router
+from fleet.store.database import Transaction
+from fleet.usage import ledger
+from fleet.usage.ledger import NANO
+from fleet.usage.tables import Charge, DailyUsage
+from fleet.work.tables import WorkSession
+
+MAX_ROWS = 200_000
+
+router = api_router("usage")
+
+
+class Grouping(StrEnum):
+    EMPLOYEE = "employee"
+    DAY = "day"
+    SESSION = "session"
+
+
+class UsageRow(BaseModel):
+    name: str = Field(description="The employee's.")
+    customer: str
+    day: date | None = None
+    session: str | None = None
+    models_usd: float
+    computer_usd: float = 0
+    total_usd: float
+    cap_usd: float
+    calls: int
+    unsettled_calls: int | None = Field(None, description="By session: their cost is yet to come.")
+    tokens_in: int
+    tokens_out: int
+
+
+@router.get("/usage")
+def show_usage(
+    controller: TheController,
+    caller: Anyone,
+    by: Grouping = Grouping.EMPLOYEE,
+    employee: str | None = None,
+    customer: str | None = None,
+    since: Annotated[date | None, Query(description="This month's first day by default.")] = None,
+    until: Annotated[date | None, Query(description="The last day that counts.")] = None,
+) -> list[UsageRow]:
+    """Days are UTC."""
+    with controller.read() as db:
+        first, last = since or ledger.this_month(db), until or date.max
+        if last < first:
+            raise Refusal(f"the period ends on {last}, before it starts on {first}")
+        chosen = [caller.own(Employee.customer_id)]
+        if employee is not None:
+            chosen.append(Employee.id == find_employee(db, caller, employee).id)
+        if customer is not None:
+            chosen.append(Employee.customer_id == find_customer(db, caller, customer).id)
+        if by is Grouping.SESSION:
+            rows = _by_session(db, [*chosen, Charge.day.between(first, last)])
+        else:
+            rows = _from_days(db, [*chosen, DailyUsage.day.between(first, last)], by)
+    if len(rows) > MAX_ROWS:
+        raise Refusal(f"that is more than {MAX_ROWS:,} rows; name a customer or a shorter period")
+    return rows
+
+
+_WHO = (Customer.name.label("customer"), Employee.name, Employee.cap_usd)
+
+
+def _from_days(db: Transaction, chosen: list[ColumnElement[bool]], by: Grouping) -> list[UsageRow]:
+    keys: list[Any] = [*_WHO, DailyUsage.day] if by is Grouping.DAY else [*_WHO]
+    models, computer = func.sum(DailyUsage.models_nano_usd), func.sum(DailyUsage.computer_nano_usd)
+    query = select(
+        *keys,
+        (models / float(NANO)).label("models_usd"),
+        (computer / float(NANO)).label("computer_usd"),
+        ((models + computer) / float(NANO)).label("total_usd"),
+        func.sum(DailyUsage.calls).label("calls"),
+        func.sum(DailyUsage.tokens_in).label("tokens_in"),
+        func.sum(DailyUsage.tokens_out).label("tokens_out"),
+    )
+    query = query.select_from(DailyUsage).join(Employee).join(Customer).where(*chosen)
+    rows = db.execute(query.group_by(*keys).order_by(*keys).limit(MAX_ROWS + 1))
+    return [UsageRow.model_validate(row) for row in rows.mappings()]
+
+
+def _by_session(db: Transaction, chosen: list[ColumnElement[bool]]) -> list[UsageRow]:
+    keys = (*_WHO, WorkSession.created_at, WorkSession.id)
+    query = select(*keys, func.min(Charge.day), *ledger.charge_sums()).select_from(Charge)
+    query = query.join(WorkSession).join(Employee, Employee.id == Charge.employee_id).join(Customer)
+    query = query.where(*chosen).group_by(*keys).order_by(*keys).limit(MAX_ROWS + 1)
+    rows = []
+    for customer, name, cap_usd, _, session_id, day, *sums in db.execute(query):
+        totals = ledger.Totals(*map(int, sums))
+        rows.append(
+            UsageRow(
+                name=name,
+                customer=customer,
+                day=day,
+                session=session_id,
+                models_usd=totals.models_usd,
+                total_usd=totals.models_usd,
+                cap_usd=cap_usd,
+                calls=totals.calls,
+                unsettled_calls=totals.unsettled_calls,
+                tokens_in=totals.tokens_in,
+                tokens_out=totals.tokens_out,
+            )
+        )
+    return rows

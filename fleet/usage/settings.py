@@ -1,0 +1,14 @@
+from pydantic import Field
+
+from fleet.settings import SettingsTable
+
+MANAGEMENT_KEY = "OPENROUTER_MANAGEMENT_KEY"
+
+
+class ModelSettings(SettingsTable):
+    TABLE = "models"
+
+    endpoint: str = "https://openrouter.ai/api/v1"
+    # Every call is pinned to these. A bare slug would match the provider's every region.
+    providers: list[str] = Field(["amazon-bedrock/us", "google-vertex/us"], min_length=1)
+    context_tokens: int = Field(200_000, ge=64_000)

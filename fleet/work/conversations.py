@@ -1,0 +1,79 @@
+"""A conversation's past, as a session is given it, and the replies that sessions add to it."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import func, or_, select
+
+from core.link import work
+from fleet.employees.tables import Employee
+from fleet.events.publish import publish
+from fleet.store.database import Transaction
+from fleet.work.decision import Cause
+from fleet.work.events import MessageReplied
+from fleet.work.tables import Conversation, Message, Wake, WorkSession
+from fleet.work.texts import MAX_REPLY_CHARS, cut
+
+HISTORY_MESSAGES = 20
+
+
+def conversation_row(db: Transaction, employee_id: str, name: str) -> Conversation:
+    if (row := db.get(Conversation, (employee_id, name))) is None:
+        db.add(row := Conversation(employee_id=employee_id, name=name, summary=""))
+    return row
+
+
+def messages_behind(db: Transaction, wakes: Sequence[Wake]) -> Sequence[Message]:
+    ids = [int(wake.source) for wake in wakes if wake.cause is Cause.MESSAGE and wake.source]
+    if not ids:
+        return ()
+    return db.scalars(select(Message).where(Message.id.in_(ids)).order_by(Message.id)).all()
+
+
+def as_chat(message: Message) -> work.ChatMessage:
+    return work.ChatMessage(id=str(message.id), author=message.author, text=message.text)
+
+
+def past_of(db: Transaction, conversation: Conversation) -> work.Conversation:
+    latest = db.scalars(
+        select(Message)
+        .filter_by(employee_id=conversation.employee_id, conversation=conversation.name)
+        .where(or_(Message.is_reply, Message.reply_id.is_not(None)))
+        # A message that came during a session but missed it belongs after that session's reply.
+        .order_by(func.coalesce(Message.reply_id, Message.id).desc(), Message.id.desc())
+        .limit(HISTORY_MESSAGES)
+    ).all()
+    history = [as_chat(message) for message in reversed(latest)]
+    for message in history:
+        message.text = cut(message.text, MAX_REPLY_CHARS)
+    return work.Conversation(summary=conversation.summary, history=history)
+
+
+def post_reply(
+    db: Transaction,
+    employee: Employee,
+    session: WorkSession,
+    conversation: str,
+    answered: Sequence[Message],
+) -> None:
+    reply = Message(
+        employee_id=employee.id,
+        conversation=conversation,
+        author=employee.name,
+        text=session.reply,
+        at=db.now,
+        is_reply=True,
+        session_id=session.id,
+    )
+    db.add(reply)
+    db.flush()
+    for message in answered:
+        message.reply_id = reply.id
+    event = MessageReplied(
+        id=reply.id,
+        employee=employee.name,
+        conversation=conversation,
+        text=reply.text,
+        answers=[message.id for message in answered],
+        session=session.id,
+    )
+    publish(db, employee.customer_id, event, employee.id)

@@ -1,0 +1,27 @@
+"""What the workspace hears of work sessions."""
+
+from core.link.work import Outcome
+from fleet.events.publish import Event
+from fleet.work.decision import Purpose
+
+
+class MessageReplied(Event):
+    TYPE = "message.replied"
+
+    id: int
+    employee: str
+    conversation: str
+    text: str
+    answers: list[int]
+    session: str
+
+
+class SessionFinished(Event):
+    TYPE = "session.ended"
+
+    session: str
+    employee: str
+    purpose: Purpose
+    outcome: Outcome
+    note: str
+    cost_usd: float
