@@ -32,6 +32,14 @@ _NSPAWN_ENVIRONMENT = {
 }
 
 
+def write_seed(seed: Path, spec: ServerSpec) -> None:
+    seed.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # With dsmode local, cloud-init's first stage does all the work.
+    meta = {"instance-id": str(spec.id), "local-hostname": spec.name, "dsmode": "local"}
+    (seed / "meta-data").write_text(json.dumps(meta))
+    (seed / "user-data").write_text(spec.user_data)
+
+
 class Machine:
     def __init__(self, spec: ServerSpec, folder: Path, console: Path, fabric: Fabric) -> None:
         self._spec = spec
@@ -54,12 +62,7 @@ class Machine:
             _copy_disk(snapshot, disk)
         else:
             disk.mkdir()
-        seed = self._mounts / "seed"
-        seed.mkdir(mode=0o700, parents=True)
-        # With dsmode local, cloud-init's first stage does all the work.
-        meta = {"instance-id": str(self._spec.id), "local-hostname": self._spec.name}
-        (seed / "meta-data").write_text(json.dumps(meta | {"dsmode": "local"}))
-        (seed / "user-data").write_text(self._spec.user_data)
+        write_seed(self._mounts / "seed", self._spec)
         run(*overlay_command(self._mounts, layers, disk, work), cwd=self._mounts)
 
     def remove_disk(self) -> None:
