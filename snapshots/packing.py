@@ -8,7 +8,6 @@ from typing import IO
 
 import zstandard
 
-from core.errors import Refusal
 from snapshots.cipher import encrypt
 from snapshots.selection import LeaveBehind, select
 from snapshots.tar import PIPE_BYTES, running_tar
@@ -28,12 +27,8 @@ _CREATE = [
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(3, threads=2, job_size=2 * 2**20)
 
 
-class FolderTooLarge(Refusal):
-    def __init__(self, limit_bytes: int) -> None:
-        super().__init__(
-            f"the work folder is over {limit_bytes / 2**20:,.0f} MiB compressed; "
-            "remove large files from it, or raise moves.max_copy_mib"
-        )
+class FolderTooLarge(Exception):
+    pass
 
 
 def pack(
@@ -44,7 +39,7 @@ def pack(
     for block in _blocks(home, key, leave_behind):
         size += len(block)
         if size > limit_bytes:
-            raise FolderTooLarge(limit_bytes)
+            raise FolderTooLarge
         yield block
 
 

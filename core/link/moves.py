@@ -1,11 +1,11 @@
 """What the controller asks of a move's helper and of its new computer.
 
-Both calls may be repeated at will: the first starts the work, and each says how it stands.
+A transfer's call may be repeated at will: the first starts the work, and each says how it stands.
 """
 
 from pydantic import Field
 
-from core.link.messages import Call, Message
+from core.link.messages import Call, Done, Message
 
 COPY_PATH = "/machine/copies/{move_id}"
 MAX_LISTED = 1000
@@ -24,6 +24,7 @@ class LeftBehind(Message):
 
 class Transfer(Message):
     finished: bool
+    too_large: bool = False
     # From the helper, once it has finished.
     envelope: str = Field(default="", max_length=MAX_ENVELOPE_CHARACTERS)
     left_behind: list[LeftBehind] = Field(default=[], max_length=MAX_LISTED)
@@ -39,3 +40,11 @@ class SendFolder(Call[Transfer]):
 class ReceiveFolder(Call[Transfer]):
     move_id: str
     envelope: str
+
+
+class CheckHealth(Call[Done]):
+    """Refused, with the reason, unless the employee could work on this computer."""
+
+
+class FlushDisk(Call[Done]):
+    """Comes before the snapshot of a running computer."""

@@ -275,7 +275,7 @@ def test_a_linked_work_folder_is_not_followed(homes):
 
 def test_folder_over_the_limit_is_refused(homes):
     (homes.work / "video").write_bytes(random.Random(1).randbytes(3 * 2**20))
-    with pytest.raises(FolderTooLarge, match="over 1 MiB"):
+    with pytest.raises(FolderTooLarge):
         homes.pack(limit=2**20)
 
 
