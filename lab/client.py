@@ -8,7 +8,8 @@ from typing import Any, Self
 import httpx
 
 from core.errors import Refusal
-from lab.layout import LabFolder, unix_socket_address
+from core.unix_socket import short_address
+from lab.layout import LabFolder
 
 _NOT_RUNNING = "the lab is not running; start it with `fleet lab up`"
 
@@ -19,7 +20,7 @@ class LabClient:
         held = ExitStack()
         weakref.finalize(self, held.close)
         try:
-            socket = held.enter_context(unix_socket_address(folder.control_socket))
+            socket = held.enter_context(short_address(folder.control_socket))
         except FileNotFoundError:
             raise Refusal(_NOT_RUNNING) from None
         transport = httpx.HTTPTransport(uds=socket, verify=False)

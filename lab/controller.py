@@ -9,6 +9,7 @@ import httpx
 import tomli_w
 
 from core.errors import Refusal
+from core.unix_socket import short_address
 from images.programs import run
 from lab import cgroups
 from lab.layout import (
@@ -20,7 +21,6 @@ from lab.layout import (
     RESOLVER_ADDRESS,
     TIME_ADDRESS,
     LabFolder,
-    unix_socket_address,
 )
 from lab.services import StandIn
 
@@ -89,7 +89,7 @@ class Controller:
                 await asyncio.sleep(_POLL_S)
 
     async def _answers(self) -> bool:
-        with unix_socket_address(self._folder.controller / "api.sock") as address:
+        with short_address(self._folder.controller / "api.sock") as address:
             transport = httpx.AsyncHTTPTransport(uds=address, verify=False)
             async with httpx.AsyncClient(transport=transport) as client:
                 try:

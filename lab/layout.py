@@ -1,10 +1,7 @@
 """Where a lab keeps its files, and which addresses its internet uses."""
 
 import hashlib
-import os
 import sysconfig
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
@@ -95,13 +92,3 @@ class LabFolder:
 
     def log(self, name: str) -> Path:
         return self.path / "logs" / f"{name}.log"
-
-
-@contextmanager
-def unix_socket_address(path: Path) -> Iterator[str]:
-    """An address for the socket that fits however deep its folder is."""
-    descriptor = os.open(path.parent, os.O_PATH)
-    try:
-        yield f"/proc/self/fd/{descriptor}/{path.name}"
-    finally:
-        os.close(descriptor)
