@@ -5,6 +5,7 @@
 
 import argparse
 import json
+import os
 import sys
 from http.client import HTTPConnection, HTTPException
 from typing import Any
@@ -72,7 +73,8 @@ def parser_for(tool: Json) -> argparse.ArgumentParser:
             settings["type"] = READERS.get(str(plain(schema.get("items")).get("type")), json.loads)
             settings |= {"nargs": "+"} if name in required else {"action": "append"}
         else:
-            settings["type"] = READERS.get(kind, json.loads)
+            is_path = schema.get("format") == "path"  # The daemon has another working folder.
+            settings["type"] = os.path.abspath if is_path else READERS.get(kind, json.loads)
         if name in required:
             parser.add_argument(name, **settings)
         else:
