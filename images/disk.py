@@ -5,6 +5,7 @@ make it come from the image itself, and work on a plain file: the building host 
 device, and its versions leave no mark. The root partition is last, so that it can grow at boot.
 """
 
+import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -16,11 +17,11 @@ from core.durable import replacing, write_durably
 from core.errors import Refusal
 from images.cache import cache_folder
 from images.disk_contents import debian_packages, identities, python_packages
-from images.disk_manifest import DISK_FILE, MANIFEST_FILE, DiskManifest, sha256_of
+from images.disk_manifest import DISK_FILE, MANIFEST_FILE, VERSION_PATTERN, DiskManifest, sha256_of
 from images.overlay import mounted, overlay_command
 from images.programs import CONTAINED, run
 from images.sites import site_labels
-from images.tree import image_layers
+from images.tree import image_layers, project_version
 
 BOOT_PACKAGES = (
     *("linux-image-cloud-amd64", "grub-common", "grub-pc-bin", "grub-efi-amd64-bin"),
@@ -65,20 +66,24 @@ mke2fs -q -t ext4 -T default -L fleet-root -e remount-ro -J size=64 \\
 """
 
 
-def build_disk(folder: Path, variant: str, version: str | None = None) -> DiskManifest:
+def build_disk(folder: Path, variant: str, version: str) -> DiskManifest:
     """Write the compressed disk and the list of its contents into `folder`."""
-    layers = image_layers(variant, BOOT_PACKAGES, version)
+    if not re.fullmatch(VERSION_PATTERN, version):
+        raise Refusal(
+            f"{version[:60]!r} cannot name an image: use up to 40 letters, digits, dots and hyphens"
+        )
+    layers = image_layers(variant, BOOT_PACKAGES)
     with mounted(layers) as root:
         if found := identities(root):
             raise Refusal(f"the image holds an identity or secret: {', '.join(found)}")
         debian, python = debian_packages(root), python_packages(root)
-        version = (root / "opt/fleet/computer/current").readlink().name
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache_folder(), prefix="disk-") as scratch:
         raw = _make_raw_disk(layers, Path(scratch))
         _compress(raw, folder / DISK_FILE)
         manifest = DiskManifest(
             version=version,
+            software_version=project_version(),
             variant=variant,
             disk_bytes=raw.stat().st_size,
             disk_sha256=sha256_of(raw),

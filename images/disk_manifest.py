@@ -12,13 +12,16 @@ DISK_FILE = "disk.raw.zst"
 MANIFEST_FILE = "manifest.json"
 MAX_DISK_BYTES = 20 * 2**30  # Half of the smallest server's disk.
 MAX_MANIFEST_BYTES = 2**20
+# It must be a valid label at Hetzner.
+VERSION_PATTERN = r"^[a-z0-9]([a-z0-9._-]{0,38}[a-z0-9])?$"
 
 Sha256 = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 SiteLabel = Annotated[str, Field(pattern=r"^[a-z-]{1,40}\.sites\.fleet/[a-z0-9.-]{1,63}$")]
 
 
 class DiskManifest(BaseModel):
-    version: str = Field(pattern=r"^[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}$")
+    version: str = Field(pattern=VERSION_PATTERN)
+    software_version: str = Field(max_length=40)
     variant: str = Field(max_length=40)
     disk_bytes: int = Field(gt=0, le=MAX_DISK_BYTES)
     disk_sha256: Sha256

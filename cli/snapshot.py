@@ -1,0 +1,86 @@
+from typing import Annotated
+
+import typer
+
+from cli import api
+from cli.api import Detach, EmployeeName
+from cli.output import Format, Output, Yes, confirm, show_done, show_list
+from core.errors import Refusal
+
+app = typer.Typer(no_args_is_help=True)
+
+
+@app.command()
+def create(
+    name: EmployeeName,
+    note: Annotated[str | None, typer.Option(help="Shown in the list.")] = None,
+    detach: Detach = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Snapshot an employee's computer while it runs. It is kept until you delete it."""
+    started = api.post(f"/employees/{api.segment(name)}/snapshots", {"note": note})
+    operation = api.follow(started, detach)
+    if detach:
+        return show_done(operation, output, operation["id"])
+    taken = [row for row in api.get("/snapshots", employee=name) if row["purpose"] == "manual"][-1]
+    return show_done(taken, output, f"Took snapshot {taken['id']} of {taken['employee']}.")
+
+
+@app.command("list")
+def list_snapshots(
+    name: Annotated[str | None, typer.Argument(metavar="[EMPLOYEE]")] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """List snapshots, oldest first."""
+    columns = ["id", "employee", "purpose", "state", "taken_at", "expires_at", "note"]
+    show_list(api.get("/snapshots", employee=name), columns, output, "No snapshots.")
+
+
+Which = Annotated[list[str], typer.Argument(metavar="[EMPLOYEE] SNAPSHOT")]
+
+
+def _find(words: list[str]) -> dict[str, str]:
+    if len(words) > 2:
+        raise typer.BadParameter("give one snapshot")
+    *employee, wanted = words
+    for row in api.get("/snapshots", employee=next(iter(employee), None)):
+        if row["id"] == wanted.strip().lower():
+            return dict(row)
+    raise Refusal(f"there is no such snapshot {wanted[:60]!r}; see `fleet snapshot list`")
+
+
+@app.command()
+def restore(
+    which: Which,
+    trust_evidence: Annotated[
+        bool, typer.Option("--trust-evidence", help="Allow a quarantined computer's snapshot.")
+    ] = False,
+    yes: Yes = False,
+    detach: Detach = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Roll a computer back. The disk that this replaces is snapshotted, and kept for 7 days."""
+    snapshot = _find(which)
+    confirm(f"Roll {snapshot['employee']} back to {snapshot['taken_at']}?", yes)
+    started = api.post(f"/snapshots/{snapshot['id']}/restore", {"trust_evidence": trust_evidence})
+    operation = api.follow(started, detach)
+    sentence = f"Restored {snapshot['employee']} from {snapshot['id']}."
+    show_done(operation, output, operation["id"] if detach else sentence)
+
+
+@app.command()
+def delete(
+    which: Which,
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if it may be the only copy of someone's work.")
+    ] = False,
+    yes: Yes = False,
+    detach: Detach = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Delete a snapshot for good."""
+    snapshot = _find(which)
+    confirm(f"Delete {snapshot['employee']}'s {snapshot['purpose']} snapshot for good?", yes)
+    started = api.request("DELETE", f"/snapshots/{snapshot['id']}", params={"force": force})
+    operation = api.follow(started, detach)
+    show_done(operation, output, operation["id"] if detach else f"Deleted {snapshot['id']}.")

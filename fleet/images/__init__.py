@@ -1,0 +1,1 @@
+"""Images: uploading one, and moving the fleet to it in stages."""

@@ -1,0 +1,66 @@
+"""A move: the work folder goes to a computer made from another image."""
+
+from core.link.bootstrap import MachineKind
+from fleet.employees.tables import Employee
+from fleet.errors import Conflict
+from fleet.machines.lifecycle import await_link, plan_machine, retire_machine, start_server
+from fleet.machines.lookup import computer_of
+from fleet.moves.computers import check_health, shut_down, start_from_snapshot
+from fleet.moves.copies import collect_folder, deliver_folder
+from fleet.moves.replacing import begin, hand_over, require_no_session, settle, undone_on_failure
+from fleet.moves.tables import MoveKind
+from fleet.operations.engine import cancellable, operation
+from fleet.operations.lanes import idle_lane
+from fleet.operations.tables import Operation
+from fleet.snapshots.quota import plan_snapshot
+from fleet.snapshots.taking import take_snapshot
+from fleet.store.database import Transaction
+from snapshots.retention import Purpose
+
+# The new computer and the helper stand beside the old one.
+PLACES_NEEDED = 2
+
+
+def accept_move(
+    db: Transaction,
+    actor: str,
+    employee: Employee,
+    image_id: int,
+    version: str,
+    status: str = "running",
+) -> Operation:
+    """`status` is that of the computer's server."""
+    request = idle_lane(db, employee, actor)
+    if (old := computer_of(db, employee.id)) is None or status == "gone":
+        raise Conflict(
+            f"{employee.full_name} has no computer to move from; restore a snapshot "
+            "(`fleet snapshot list`), or give it a clean one with `fleet employee quarantine`"
+        )
+    require_no_session(db, employee, old, status)
+    snapshot = plan_snapshot(db, employee, Purpose.MOVE)
+    new = plan_machine(db, MachineKind.COMPUTER, employee.customer, employee)
+    helper = plan_machine(db, MachineKind.HELPER, employee.customer, employee)
+    row = begin(db, employee, MoveKind.MOVE, old)
+    row.new_id, row.helper_id, row.snapshot_id = new.id, helper.id, snapshot.id
+    row.to_version = version
+    return move.start(db, request, row.id, old.id, new.id, helper.id, snapshot.id, image_id)
+
+
+@operation("employee.move")
+def move(move_id: str, old: str, new: str, helper: str, snapshot: str, image_id: int) -> None:
+    with undone_on_failure(move_id):
+        with cancellable():
+            # First, so that a lack of capacity does not cost the old computer a restart.
+            start_server(new, image_id)
+            shut_down(old)
+            take_snapshot(snapshot, old)
+            start_from_snapshot(helper, snapshot)
+            await_link(new)
+            await_link(helper)
+            collect_folder(move_id)
+            retire_machine(helper)
+            deliver_folder(move_id)
+            check_health(new)
+        hand_over(move_id)
+    settle(move_id)
+    retire_machine(old)

@@ -1,0 +1,131 @@
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Query
+from sqlalchemy import select
+
+from core.link.moves import LeftBehind
+from fleet.access.caller import Caller
+from fleet.controller import Controller
+from fleet.employees.lookup import find_employed, find_employee
+from fleet.errors import Conflict
+from fleet.gateways.enforcement import await_enforcement
+from fleet.images.catalogue import find_image, image_for_moves, version_of
+from fleet.machines.lookup import computer_of
+from fleet.machines.tables import Machine
+from fleet.moves.going_back import accept_going_back
+from fleet.moves.move import accept_move
+from fleet.moves.quarantine import accept_quarantine
+from fleet.moves.replacing import server_status
+from fleet.moves.tables import Move, MoveKind, MoveState
+from fleet.names import Line
+from fleet.operations.routes import OperationView
+from fleet.routing import Anyone, Operator, TheController, View, api_router
+from fleet.settings import Strict
+from fleet.snapshots.lookup import find_snapshot, newest_snapshot
+from fleet.snapshots.quota import count_others
+from snapshots.retention import KEPT_FOR, Purpose
+
+router = api_router("moves")
+
+
+class MoveOrder(Strict):
+    image: Line | None = None
+
+
+class RestoreOrder(Strict):
+    trust_evidence: bool = False
+
+
+class MoveView(View):
+    id: str
+    kind: MoveKind
+    state: MoveState
+    reason: str | None
+    from_version: str | None
+    to_version: str | None
+    started_at: datetime
+    ended_at: datetime | None
+    left_behind: list[LeftBehind]
+    left_behind_count: int
+
+
+def _survey(controller: Controller, caller: Caller, employee: str) -> str:
+    """Learn from the cloud what a write transaction cannot wait for; return the server's status."""
+    with controller.read() as db:
+        employee_id = find_employed(db, caller, employee).id
+        any_computer = select(Machine).filter_by(employee_id=employee_id, retiring=False)
+        computer = computer_of(db, employee_id) or db.scalars(any_computer).first()
+    count_others(controller)
+    return server_status(controller, computer)
+
+
+@router.post("/employees/{employee}/move", status_code=202)
+def move_employee(
+    controller: TheController, caller: Operator, employee: str, order: MoveOrder
+) -> OperationView:
+    status = _survey(controller, caller, employee)
+    image = find_image(controller, order.image) if order.image else image_for_moves(controller)
+    with controller.write() as db:
+        found = find_employed(db, caller, employee)
+        started = accept_move(db, caller.actor, found, image["id"], version_of(image), status)
+        return OperationView.model_validate(started)
+
+
+@router.post("/employees/{employee}/move-back", status_code=202)
+def move_back(controller: TheController, caller: Operator, employee: str) -> OperationView:
+    """To the disk as it was before the last move. The present disk is snapshotted first."""
+    status = _survey(controller, caller, employee)
+    with controller.write() as db:
+        found = find_employed(db, caller, employee)
+        if (way_back := newest_snapshot(db, found.id, Purpose.MOVE)) is None:
+            raise Conflict(
+                f"{found.full_name} has no way back: a move's snapshot is kept for "
+                f"{KEPT_FOR[Purpose.MOVE].days} days; see `fleet snapshot list`"
+            )
+        started = accept_going_back(db, caller.actor, found, way_back, status)
+        return OperationView.model_validate(started)
+
+
+@router.post("/snapshots/{snapshot_id}/restore", status_code=202)
+def restore_snapshot(
+    controller: TheController, caller: Operator, snapshot_id: str, order: RestoreOrder
+) -> OperationView:
+    with controller.read() as db:
+        snapshot, employee = find_snapshot(db, caller, snapshot_id)
+    if snapshot.purpose is Purpose.EVIDENCE and not order.trust_evidence:
+        raise Conflict(
+            "this is the disk of a quarantined computer; "
+            "add --trust-evidence only if it has been found clean"
+        )
+    status = _survey(controller, caller, employee.id)
+    with controller.write() as db:
+        snapshot, _ = find_snapshot(db, caller, snapshot_id)
+        found = find_employed(db, caller, employee.id)
+        started = accept_going_back(db, caller.actor, found, snapshot, status)
+        return OperationView.model_validate(started)
+
+
+@router.post("/employees/{employee}/quarantine", status_code=202)
+def quarantine_employee(
+    controller: TheController, caller: Operator, employee: str
+) -> OperationView:
+    with controller.write() as db:
+        found = find_employed(db, caller, employee)
+        started = OperationView.model_validate(accept_quarantine(db, caller.actor, found))
+    await_enforcement(controller, found.customer_id)
+    return started
+
+
+@router.get("/employees/{employee}/moves")
+def list_moves(
+    controller: TheController,
+    caller: Anyone,
+    employee: str,
+    limit: Annotated[int, Query(ge=1, le=100)] = 20,
+) -> list[MoveView]:
+    """Newest first."""
+    with controller.read() as db:
+        own = select(Move).filter_by(employee_id=find_employee(db, caller, employee).id)
+        rows = db.scalars(own.order_by(Move.number.desc()).limit(limit))
+        return [MoveView.model_validate(row) for row in rows]

@@ -1,0 +1,48 @@
+from collections.abc import Iterator
+
+from prometheus_client import Metric
+from sqlalchemy import func, select
+
+from core.link.work import Outcome
+from fleet.employees.tables import Employee
+from fleet.metrics import gauge
+from fleet.moves import copies, routes
+from fleet.moves.replacing import MOVES_TOPIC
+from fleet.moves.settings import MoveSettings
+from fleet.moves.tables import Move
+from fleet.store.database import Transaction
+from fleet.subject import Chore, Subject
+from fleet.work.signals import SessionClosed
+
+
+def _take_as_proof(db: Transaction, closed: SessionClosed) -> None:
+    session = closed.session
+    if session.outcome is Outcome.COMPLETED and session.machine_id:
+        unproven = select(Move).filter_by(
+            employee_id=closed.employee.id, new_id=session.machine_id, proven=False
+        )
+        if move := db.scalar(unproven):
+            move.proven = True
+            db.announce(MOVES_TOPIC)
+
+
+def _details(db: Transaction, employee: Employee) -> dict[str, str | None]:
+    own = select(Move).filter_by(employee_id=employee.id).order_by(Move.number.desc())
+    last = db.scalar(own.limit(1))
+    why = f": {last.reason}" if last and last.reason else ""
+    return {"last_move": f"{last.kind} {last.state}{why}" if last else None}
+
+
+def _metrics(db: Transaction) -> Iterator[Metric]:
+    counts = db.execute(select(Move.kind, Move.state, func.count()).group_by("kind", "state"))
+    yield gauge("fleet_moves", "Replacements of computers.", ["kind", "state"], counts)
+
+
+subject = Subject(
+    routers=[routes.router, copies.router],
+    settings=[MoveSettings],
+    signal_handlers={SessionClosed: [_take_as_proof]},
+    chores=[Chore(copies.delete_ended_copies, 300)],
+    employee_details=[_details],
+    metrics=[_metrics],
+)

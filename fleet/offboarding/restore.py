@@ -1,0 +1,31 @@
+"""Bringing an offboarded employee back, from the snapshot that its offboarding took."""
+
+from fleet.employees.tables import Employee, EmployeeState
+from fleet.errors import Conflict
+from fleet.moves.computers import disk_holder
+from fleet.moves.going_back import accept_going_back
+from fleet.offboarding.tables import Offboarding
+from fleet.operations.lanes import idle_lane
+from fleet.operations.tables import Operation
+from fleet.snapshots.lookup import newest_snapshot
+from fleet.store.database import Transaction
+from snapshots.retention import KEPT_FOR, Purpose
+
+
+def accept_restore(db: Transaction, actor: str, employee: Employee) -> Operation:
+    name = employee.full_name
+    if employee.state is not EmployeeState.OFFBOARDED:
+        raise Conflict(f"{name} is not offboarded; for an earlier disk, see `fleet snapshot list`")
+    idle_lane(db, employee, actor)
+    if disk_holder(db, employee.id):
+        raise Conflict(f"{name}'s offboarding is unfinished; run `fleet employee offboard` first")
+    offboarding = db.get_one(Offboarding, employee.id)
+    snapshot = newest_snapshot(db, employee.id, Purpose.OFFBOARDING)
+    # An older one is from an earlier offboarding.
+    if snapshot is None or snapshot.taken_at < offboarding.at or offboarding.name_released:
+        raise Conflict(
+            f"{name} cannot be restored: its snapshot, kept for "
+            f"{KEPT_FOR[Purpose.OFFBOARDING].days} days, is gone; "
+            "a new hire can use its handover with --continue-from"
+        )
+    return accept_going_back(db, actor, employee, snapshot, "gone")

@@ -1,0 +1,1 @@
+"""Snapshots of computers: taking them once, their quota, and their retention."""
