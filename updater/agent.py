@@ -73,6 +73,7 @@ class UpdateAgent:
         self._wanted = Software(system_updates=False)
         self._changed = asyncio.Event()
         self._given_up_on: Order | None = None
+        self._cannot_undo = False
         self._reporting = asyncio.Lock()
         self._root = supervisor.root
         if self._root:
@@ -114,6 +115,7 @@ class UpdateAgent:
     async def _receive(self, wanted: Software) -> None:
         await asyncio.to_thread(self._keys.follow, wanted.key_changes, self._clock.now())
         self._wanted, self._gaps.chat_quiet_s = wanted, wanted.chat_quiet_s
+        self._cannot_undo &= wanted.undo is not None
         self._changed.set()
 
     async def _see_trial_through(self) -> None:
@@ -128,7 +130,7 @@ class UpdateAgent:
             self._changed.clear()
             running, order = self._supervisor.version, self._wanted.install
             try:
-                if self._wanted.undo == running:
+                if self._wanted.undo == running and not self._cannot_undo:
                     await self._undo()
                 elif order and order.version != running and order != self._given_up_on:
                     await self._install(order, root / RELEASES_FOLDER)
@@ -167,6 +169,7 @@ class UpdateAgent:
             check()
             await self._switch(previous, lambda: self._wanted.undo == running, check, undo=True)
         except Refusal as refusal:
+            self._cannot_undo = True
             await self._ask(Word.DISCARD)
             await self._report(running, Step.FAILED, f"cannot undo {running}: {refusal}")
 

@@ -12,6 +12,8 @@ from updater.manifest import (
     KEY_CHANGE_FILE,
     MANIFEST_FILE,
     MAX_DOCUMENT_BYTES,
+    MAX_NOTE_CHARACTERS,
+    MAX_TRUSTED_KEYS,
     SIGNATURE_SUFFIX,
     KeyChange,
     Manifest,
@@ -43,6 +45,8 @@ def build(
     lifetime: timedelta = DEFAULT_LIFETIME,
     note: str = "",
 ) -> Manifest:
+    if len(note) > MAX_NOTE_CHARACTERS:
+        raise Refusal(f"a release's note may hold at most {MAX_NOTE_CHARACTERS} characters")
     require_empty(folder)
     folder.mkdir(parents=True, exist_ok=True)
     created = now.replace(microsecond=0)
@@ -79,6 +83,8 @@ def verify(folder: Path, keys: trust.Keyring, now: datetime) -> trust.VerifiedMa
 def write_key_change(
     folder: Path, key: SecretKey, trusted: list[PublicKey], disowned: list[str], now: datetime
 ) -> None:
+    if len(trusted) > MAX_TRUSTED_KEYS:
+        raise Refusal(f"at most {MAX_TRUSTED_KEYS} keys can be trusted at a time")
     require_empty(folder)
     folder.mkdir(parents=True, exist_ok=True)
     change = KeyChange(

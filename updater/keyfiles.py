@@ -12,10 +12,14 @@ SECRET_KEY_FILE = "release.key"
 PUBLIC_KEY_FILE = "release.pub"
 
 
-def write_key_pair(folder: Path, password: str | None = None) -> PublicKey:
+def require_no_keys(folder: Path) -> None:
     for name in (SECRET_KEY_FILE, PUBLIC_KEY_FILE):
         if (folder / name).exists():
             raise Refusal(f"{folder / name} exists and is never overwritten; name another folder")
+
+
+def write_key_pair(folder: Path, password: str | None = None) -> PublicKey:
+    require_no_keys(folder)
     key = generate_key()
     folder.mkdir(parents=True, exist_ok=True)
     write_durably(folder / SECRET_KEY_FILE, key.encode(password))

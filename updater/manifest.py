@@ -18,6 +18,8 @@ MAX_DOCUMENT_BYTES = 64 * 1024
 MAX_ARCHIVE_BYTES = 2 * 1024**3
 MAX_UNPACKED_BYTES = 8 * 1024**3
 MAX_ENTRIES = 200_000
+MAX_NOTE_CHARACTERS = 1000
+MAX_TRUSTED_KEYS = 16
 
 Version = Annotated[str, Field(pattern=VERSION_PATTERN)]
 
@@ -49,7 +51,7 @@ class Manifest(BaseModel):
     version: Version
     created: AwareDatetime
     expires: AwareDatetime
-    note: str = Field(default="", max_length=1000)
+    note: str = Field(default="", max_length=MAX_NOTE_CHARACTERS)
     # Keyed by Product; a product that a later release adds is passed over.
     products: dict[str, Archive] = Field(min_length=1)
 
@@ -61,6 +63,6 @@ class KeyChange(BaseModel):
     kind: Literal["fleet-keys-1"]
     created: AwareDatetime
     #: The whole new set. A key that is left out is revoked for good.
-    trusted: list[str] = Field(min_length=1, max_length=16)
+    trusted: list[str] = Field(min_length=1, max_length=MAX_TRUSTED_KEYS)
     #: Releases forged with a stolen key. A machine that runs one may go to a lower version.
     disowned: list[Version] = []

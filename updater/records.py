@@ -10,7 +10,6 @@ from pydantic import BaseModel
 from core.durable import write_durably
 from core.errors import Refusal
 from core.link.updates import SignedText
-from updater.minisign import PublicKey
 from updater.trust import Keyring, change_keys
 
 log = logging.getLogger(__name__)
@@ -24,7 +23,7 @@ class PinnedKeys:
         if self._file.exists():
             self.keyring = Keyring.model_validate_json(self._file.read_bytes())
         else:
-            self.keyring = Keyring(trusted=frozenset(str(PublicKey.parse(k)) for k in first_keys))
+            self.keyring = Keyring.of(first_keys)
             self._save()
 
     def follow(self, changes: list[SignedText], now: datetime) -> None:

@@ -28,6 +28,10 @@ class Keyring(BaseModel, frozen=True, extra="allow"):
     disowned: frozenset[str] = frozenset()
     changed: AwareDatetime | None = None
 
+    @classmethod
+    def of(cls, keys: list[str]) -> "Keyring":
+        return cls(trusted=frozenset(str(PublicKey.parse(key)) for key in keys))
+
 
 @dataclass(frozen=True)
 class VerifiedManifest:
@@ -82,13 +86,9 @@ def admit(
         raise Refusal(f"release {version} is for another product: it holds no {product}")
     if archive.platform != platform:
         raise Refusal(f"release {version} is for the platform {archive.platform}, not {platform}")
-    if not is_step_forward(installed, version, keys):
+    if installed not in keys.disowned and rank(version) <= rank(installed):
         raise Refusal(f"release {version} is older than the installed {installed}")
     return AdmittedRelease(version, archive)
-
-
-def is_step_forward(installed: str, version: str, keys: Keyring) -> bool:
-    return installed in keys.disowned or rank(version) > rank(installed)
 
 
 def change_keys(text: str, signature: str, keys: Keyring, now: datetime) -> Keyring:
@@ -98,7 +98,7 @@ def change_keys(text: str, signature: str, keys: Keyring, now: datetime) -> Keyr
         raise Refusal("the change of keys is not newer than the last one")
     if change.created > now + MAX_CLOCK_SKEW:
         raise Refusal("clock skew: the change of keys is dated ahead of the clock here")
-    trusted = frozenset(str(PublicKey.parse(key)) for key in change.trusted)
+    trusted = Keyring.of(change.trusted).trusted
     if returning := trusted & keys.revoked:
         name = PublicKey.parse(min(returning)).name
         raise Refusal(f"key {name} was revoked, and can never be trusted again")

@@ -21,8 +21,7 @@ def weigh(ending: Ending, free_disk_bytes: int) -> Evidence:
         return Evidence.WORKS
     if ending.outcome is not Outcome.FAILED:
         return Evidence.NONE
-    # The runner is the employee's own process, so any of its services can send it a signal.
-    signalled = ending.exit_status is not None and not 0 <= ending.exit_status <= 128
-    if ending.employee_acted or signalled or free_disk_bytes < CRAMPED_DISK_BYTES:
-        return Evidence.DOUBTFUL
-    return Evidence.BROKEN
+    # The runner is the employee's own process: it can kill it, or pull the ground from under it.
+    if ending.crashed and not ending.employee_acted and free_disk_bytes >= CRAMPED_DISK_BYTES:
+        return Evidence.BROKEN
+    return Evidence.DOUBTFUL

@@ -23,7 +23,7 @@ async def start(host: Host) -> None:
                 await agent.session_crashed(f"crashed in its first session ({ending.session_id})")
             case Evidence.DOUBTFUL:
                 await agent.session_doubted(
-                    f"session {ending.session_id} crashed, which the employee may have caused"
+                    f"session {ending.session_id} failed, perhaps through no fault of the release"
                 )
 
     host.sessions.on_end(session_ended)

@@ -8,21 +8,23 @@ ROOMY = 10**10
 
 
 @pytest.mark.parametrize(
-    ("outcome", "status", "employee_acted", "free_bytes", "evidence"),
+    ("outcome", "crashed", "employee_acted", "free_bytes", "evidence"),
     [
-        (Outcome.COMPLETED, 1, True, ROOMY, Evidence.WORKS),
-        (Outcome.FAILED, 1, False, ROOMY, Evidence.BROKEN),
-        (Outcome.FAILED, None, False, ROOMY, Evidence.BROKEN),
-        (Outcome.FAILED, 1, True, ROOMY, Evidence.DOUBTFUL),
-        (Outcome.FAILED, -9, False, ROOMY, Evidence.DOUBTFUL),
-        (Outcome.FAILED, 1, False, 0, Evidence.DOUBTFUL),
-        (Outcome.PROVIDER_OUTAGE, 1, False, ROOMY, Evidence.NONE),
-        (Outcome.OUT_OF_BUDGET, None, False, ROOMY, Evidence.NONE),
-        (Outcome.STOPPED, None, False, ROOMY, Evidence.NONE),
-        (Outcome.INTERRUPTED, None, False, ROOMY, Evidence.NONE),
+        (Outcome.COMPLETED, False, True, ROOMY, Evidence.WORKS),
+        (Outcome.FAILED, True, False, ROOMY, Evidence.BROKEN),
+        (Outcome.FAILED, True, True, ROOMY, Evidence.DOUBTFUL),
+        (Outcome.FAILED, False, False, ROOMY, Evidence.DOUBTFUL),
+        (Outcome.FAILED, True, False, 0, Evidence.DOUBTFUL),
+        (Outcome.PROVIDER_OUTAGE, True, False, ROOMY, Evidence.NONE),
+        (Outcome.OUT_OF_BUDGET, False, False, ROOMY, Evidence.NONE),
+        (Outcome.STOPPED, False, False, ROOMY, Evidence.NONE),
+        (Outcome.INTERRUPTED, False, False, ROOMY, Evidence.NONE),
     ],
 )
 def test_only_a_crash_with_no_other_cause_blames_the_release(
-    outcome, status, employee_acted, free_bytes, evidence
+    outcome, crashed, employee_acted, free_bytes, evidence
 ):
-    assert weigh(Ending("session", outcome, False, status, employee_acted), free_bytes) is evidence
+    assert (
+        weigh(Ending("session", outcome, False, None, employee_acted, crashed), free_bytes)
+        is evidence
+    )

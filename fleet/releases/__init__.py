@@ -1,0 +1,1 @@
+"""Signed releases and changes of keys, which the controller stores and carries."""

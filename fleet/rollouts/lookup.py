@@ -1,0 +1,70 @@
+"""Rollouts, their targets, and which machines they concern."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, and_, or_, select
+
+from core.errors import Refusal
+from core.link.bootstrap import MachineKind
+from fleet.customers.tables import Customer
+from fleet.employees.tables import Employee
+from fleet.errors import NotFound
+from fleet.machines.tables import Duty, Machine
+from fleet.releases.shelf import keyring
+from fleet.rollouts.tables import Rollout, Stage, Target
+from fleet.store.database import Transaction
+from updater.versions import rank
+
+ROLLOUTS_TOPIC = "rollouts"
+
+IN_SERVICE: ColumnElement[bool] = and_(
+    Machine.duty != Duty.SPARE, ~Machine.revoked, ~Machine.retiring, Machine.version.is_not(None)
+)
+
+
+def latest_rollout(db: Transaction) -> Rollout | None:
+    return db.scalar(select(Rollout).order_by(Rollout.id.desc()).limit(1))
+
+
+def require_rollout(db: Transaction) -> Rollout:
+    if (rollout := latest_rollout(db)) is None:
+        raise NotFound("there has been no rollout; begin one with `fleet rollout start VERSION`")
+    return rollout
+
+
+def rollouts_covering(db: Transaction, customer_id: str) -> Sequence[Rollout]:
+    """Newest first."""
+    covering = or_(Rollout.customer_id.is_(None), Rollout.customer_id == customer_id)
+    return db.scalars(select(Rollout).where(covering).order_by(Rollout.id.desc()).limit(50)).all()
+
+
+def targets_of(db: Transaction, rollout: Rollout, *stages: Stage) -> Sequence[Target]:
+    query = select(Target).where(Target.rollout_id == rollout.id).order_by(Target.name)
+    return db.scalars(query.where(Target.stage.in_(stages)) if stages else query).all()
+
+
+def is_behind(db: Transaction, running: str | None, version: str) -> bool:
+    if running is None or running == version:
+        return False
+    try:
+        return rank(running) < rank(version) or running in keyring(db).disowned
+    except Refusal:  # A machine may say anything.
+        return False
+
+
+def add_target(db: Transaction, rollout: Rollout, machine: Machine) -> Target:
+    if machine.kind is MachineKind.GATEWAY:
+        name = f"{db.get_one(Customer, machine.customer_id).name} gateway {machine.id}"
+    else:
+        name = db.get_one(Employee, machine.employee_id).full_name
+    target = Target(
+        rollout_id=rollout.id,
+        machine_id=machine.id,
+        customer_id=machine.customer_id,
+        kind=machine.kind,
+        name=name,
+        stage=Stage.PENDING,
+        since=rollout.started_at,
+    )
+    db.add(target)
+    return target
