@@ -11,12 +11,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from ipaddress import IPv4Address
-from select import EPOLLERR, EPOLLIN, EPOLLOUT, EPOLLRDHUP
+from select import EPOLLERR, EPOLLIN, EPOLLOUT
 from typing import ClassVar
 
 from core.policy.addresses import is_public
 from core.policy.refusals import Attempt, Reason
-from gateway_proxy.clients import MAX_HELD_BYTES, Client
+from gateway_proxy.clients import MAX_HELD_BYTES, SPLICE_BELOW_HELD_BYTES, Client
 from gateway_proxy.denial import Denied
 from gateway_proxy.ends import PIPE_BYTES, READ_BYTES, End
 from gateway_proxy.lanes import Lane
@@ -33,7 +33,6 @@ OPENING_CHARGE_BYTES = 16 * 1024
 
 _IPV4, _STREAM = int(socket.AF_INET), int(socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
 _IP_BIND_ADDRESS_NO_PORT = 24
-_READING = EPOLLIN | EPOLLRDHUP
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +94,7 @@ class Connection(ABC):
             else:
                 if events & EPOLLOUT and end.blocked:
                     self._flush(end)
-                if events & EPOLLIN and self._wanted(end) & EPOLLIN:
+                if events & EPOLLIN and end.wanted:
                     if self.finishing:
                         end.receive()
                     else:
@@ -140,14 +139,12 @@ class Connection(ABC):
         if source.ended:
             if sink.ended:
                 self.close()
-            elif source.broken:
-                self.finish()
             else:
                 sink.shut()
 
     def pass_on(self, source: End, sink: End, limit: int) -> int:
         """Move bytes unseen. `limit` is at least one read's worth."""
-        if source.bulky and self.client.held_bytes < MAX_HELD_BYTES // 2:
+        if source.bulky and self.client.held_bytes < SPLICE_BELOW_HELD_BYTES:
             return sink.splice_from(source, limit)
         if data := source.receive():
             sink.send(data)
@@ -158,6 +155,7 @@ class Connection(ABC):
 
     def expect_opening(self) -> None:
         self.deadline = self.deadline or time.monotonic() + OPENING_TIMEOUT_S
+        self.near.acknowledge()
 
     def expire(self) -> None:
         if self.opening:
@@ -196,12 +194,11 @@ class Connection(ABC):
         """Close, but hear the computer out: unread bytes would draw a reset, losing its reply."""
         self.hang_up()
         self.opening = self.near.inbox = b""
-        self.finishing, self.paused = True, False
-        self.deadline = time.monotonic() + LINGER_S
+        self.finishing, self.paused, self.deadline = True, False, 0.0
         if last_words:
             self.near.send(last_words)
         if not self.near.blocked:
-            self.near.shut()
+            self._linger()
 
     def close(self, reset: bool = False) -> None:
         if not self.closed:
@@ -252,31 +249,30 @@ class Connection(ABC):
         end.flush()
         if not end.blocked:
             if self.finishing:
-                end.shut()
+                self._linger()
             else:
                 self.resume()
 
-    def _wanted(self, end: End) -> int:
-        if self.closed or not end.connection:
-            return 0
-        if end is self.near:
-            held_back = self.paused or self.opening or (self.far and self.far.blocked)
-        else:
-            held_back = self.near.blocked
-        return (0 if end.ended or held_back else _READING) | (EPOLLOUT if end.blocked else 0)
+    def _linger(self) -> None:
+        self.near.shut()
+        self.deadline = time.monotonic() + LINGER_S
 
     def _settle(self) -> None:
         if self.closed:
             return
         near, far = self.near, self.far
+        if far and far.broken and far.ended:
+            self.finish()
+            far = None
         if near.broken or (self.finishing and near.ended and not near.blocked):
             self.close(reset=near.broken)
             return
         held_bytes = near.blocked + len(near.inbox) + len(self.opening)
-        near.watch(self.lane, self._wanted(near))
+        held_back = self.paused or self.opening or (far and far.blocked)
+        near.watch(self.lane, not held_back)
         if far:
             held_bytes += far.blocked + len(far.inbox)
-            far.watch(self.lane, self._wanted(far))
+            far.watch(self.lane, not near.blocked)
         if self.deadline or self.opening:
             held_bytes += OPENING_CHARGE_BYTES
         if growth := held_bytes - self._held_bytes:

@@ -4,7 +4,8 @@ import fcntl
 import os
 import socket
 import struct
-from select import EPOLLET, EPOLLRDHUP
+from contextlib import suppress
+from select import EPOLLET, EPOLLIN, EPOLLOUT, EPOLLRDHUP
 from typing import TYPE_CHECKING
 
 from gateway_proxy.lanes import Lane
@@ -14,8 +15,9 @@ if TYPE_CHECKING:
 
 READ_BYTES = 32 * 1024
 PIPE_BYTES = 1024 * 1024
-SPARE_PIPES = 8
+SPARE_PIPES = 4
 
+_READING = EPOLLIN | EPOLLRDHUP
 _NOW = int(socket.MSG_DONTWAIT)
 _MORE_TO_COME = int(socket.MSG_DONTWAIT | socket.MSG_MORE)
 _SIOCOUTQNSD = 0x894B
@@ -29,7 +31,8 @@ def _borrow_pipe() -> Pipe:
     if _spare_pipes:
         return _spare_pipes.pop()
     pipe = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-    fcntl.fcntl(pipe[0], fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+    with suppress(PermissionError):  # Past the user's quota of pipe memory, a small one has to do.
+        fcntl.fcntl(pipe[0], fcntl.F_SETPIPE_SZ, PIPE_BYTES)
     return pipe
 
 
@@ -58,6 +61,7 @@ class End:
         "inbox",
         "leaving",
         "socket",
+        "wanted",
         "written",
     )
 
@@ -71,6 +75,7 @@ class End:
         self.broken = False  # It will take no more.
         self.bulky = False  # It sends enough to be worth splicing.
         self.blocked = 0  # The memory that is tied up until it can take more.
+        self.wanted = True  # It may be read. An event can be older than a change of mind.
         self.written = 0
         self._backlog = b""
         self._pipe: Pipe | None = None
@@ -82,9 +87,10 @@ class End:
             self.leaving = events & EPOLLRDHUP != 0
             self.connection.on_event(self, events)
 
-    def watch(self, lane: Lane, events: int) -> None:
+    def watch(self, lane: Lane, reading: bool) -> None:
+        self.wanted = reading and not self.ended
         # A hang-up is reported even when nothing is asked for; edge-triggered, only once.
-        events = events or EPOLLET
+        events = (_READING if self.wanted else 0) | (EPOLLOUT if self.blocked else 0) or EPOLLET
         if events != self._watched:
             if self._watched:
                 lane.epoll.modify(self.descriptor, events)
@@ -154,11 +160,15 @@ class End:
         except OSError:
             self.broken = True
 
+    def acknowledge(self) -> None:
+        """A sender may be holding the rest of its message back until this part is acknowledged."""
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
     def has_unsent(self) -> bool:
         return any(fcntl.ioctl(self.descriptor, _SIOCOUTQNSD, bytes(4)))
 
     def close(self, lane: Lane, reset: bool = False) -> None:
-        self.connection = None
+        self.connection, self.wanted = None, False
         if self._pipe:
             _return_pipe(self._pipe, empty=False)
         if reset:

@@ -14,6 +14,7 @@ from ipaddress import IPv4Address
 from select import EPOLLIN
 
 from core.clock import Clock
+from core.errors import Refusal
 from core.link.gateway import GatewayPolicy
 from core.policy.refusals import Reason
 from gateway_proxy.clients import Client
@@ -26,7 +27,7 @@ from gateway_proxy.records import Records
 from gateway_proxy.resolver import Resolver
 from gateway_proxy.tls_relay import TlsConnection
 
-ACCEPTS_AT_ONCE = 16
+ACCEPTS_AT_ONCE = 32
 RECORD_EVERY_S = 5
 UNWRITTEN_PAGES = 720
 RESERVED_DESCRIPTORS = 1500  # Listeners, lanes, pipes and lookups.
@@ -52,6 +53,10 @@ class Gateway:
     ) -> None:
         _, descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))
+        if descriptors < 2 * RESERVED_DESCRIPTORS:
+            raise Refusal(
+                f"it may open only {descriptors} files; raise `ulimit -Hn` to 20000 or more"
+            )
         capacity = min(MAX_CONNECTIONS_IN_ALL, (descriptors - RESERVED_DESCRIPTORS) // 2)
         self.shared = Shared(Resolver(resolvers, source), Ledger(clock.now()), source, capacity)
         self.stopping = asyncio.Event()
@@ -193,3 +198,5 @@ class _Acceptor:
             else:
                 shared.ledger.refuse(client, "", self._protocol.attempt, Reason.TOO_MANY)
                 near.close()
+            if time.monotonic() > self._lane.turn_ends:
+                return

@@ -108,6 +108,8 @@ class HttpConnection(Connection):
             self.finish()
         elif near.ended and not self.paused and not far.blocked:
             far.shut()
+        elif not asked:
+            near.acknowledge()
         return False
 
     def _take_body(self, request: Request, received: bytes, start: int) -> int:

@@ -6,7 +6,9 @@ link, and relays its open connections until they end, rereading the policy whene
 
 import asyncio
 import json
+import logging
 import pwd
+import sqlite3
 import subprocess
 import time
 from ipaddress import IPv4Address, IPv4Network
@@ -33,14 +35,16 @@ STRANGER_INTERVAL_S = 1
 REPORT_EVERY_S = 1
 EGRESS_TIMEOUT_S = 3
 
+log = logging.getLogger(__name__)
+
 
 class ManagedGateway:
-    def __init__(self, bootstrap: Bootstrap, supervisor: Supervisor, state_dir: Path) -> None:
-        self._bootstrap = bootstrap
+    def __init__(self, link: Link, supervisor: Supervisor, state_dir: Path) -> None:
+        self._bootstrap = bootstrap = link.bootstrap
         self._supervisor = supervisor
         self._policy_file = state_dir / "gateway-policy.json"
         self._records = Records(state_dir, reported=True)
-        self._link = Link(bootstrap, state_dir, supervisor.version)
+        self._link = link
         self._source = str(bootstrap.public_address) if bootstrap.public_address else None
         self._gateway = Gateway(
             bootstrap.resolvers, self._records, Clock(), self._source, self._note_stranger
@@ -101,7 +105,10 @@ class ManagedGateway:
     async def _keep_reporting(self) -> None:
         while True:
             await self._link.connected.wait()
-            await self._report()
+            try:
+                await self._report()
+            except sqlite3.Error as error:  # A full disk must not stop the traffic.
+                log.error("cannot report the records, and will try again: %s", error)
             await asyncio.sleep(REPORT_EVERY_S)
 
     async def _report(self) -> None:
@@ -159,4 +166,5 @@ async def run_managed(bootstrap: Bootstrap) -> None:
     interception = Interception(await private_interface(bootstrap.network), jump_host)
     supervisor.take_over()
     STATE_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
-    await ManagedGateway(bootstrap, supervisor, STATE_DIR).run(interception)
+    link = Link(bootstrap, STATE_DIR, supervisor.version)
+    await ManagedGateway(link, supervisor, STATE_DIR).run(interception)
