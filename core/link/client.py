@@ -108,13 +108,18 @@ class Link:
         failures = 0
         last_complaint = ""
         while True:
+            # A task of its own: before Python 3.13, a failing task group can swallow a
+            # cancellation of the task that holds it.
+            conversation = asyncio.create_task(self._converse())
             try:
-                await self._converse()
+                await asyncio.wait([conversation])
+                conversation.result()
             except* (OSError, WebSocketException, ValidationError, LinkDown) as errors:
                 if (complaint := repr(errors.exceptions[0])) != last_complaint:
                     log.warning("no link to the controller: %s", complaint)
                 last_complaint = complaint
             finally:
+                conversation.cancel()
                 failures = 0 if self.connected.is_set() else failures + 1
                 self.connected.clear()
                 self._socket = None

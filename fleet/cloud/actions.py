@@ -10,6 +10,7 @@ from fleet.cloud.budget import is_urgent
 from fleet.cloud.errors import ActionFailed, CloudError
 
 BATCH = 25
+FIRST_POLL_S = 0.25
 MAX_GAP_S = 60.0
 MAX_URGENT_GAP_S = 1.0
 CHECK_IN_S = 1.0
@@ -41,11 +42,12 @@ class Actions:
         self,
         actions: Iterable[Action],
         timeout_s: float = 600,
-        first_poll_s: float = 0.25,
+        slow: bool = False,
         check_in: Callable[[], None] = lambda: None,
     ) -> None:
         """Return when all have succeeded. `check_in` is called often, and may raise."""
         started = time.monotonic()
+        first_poll_s = FIRST_POLL_S * (4 if slow else 1)
         with self._changed:
             own = [
                 self._watches.setdefault(each["id"], _Watch(each, started + first_poll_s))

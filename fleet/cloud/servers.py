@@ -12,7 +12,6 @@ from fleet.cloud.hetzner import Cloud, Resource, converging
 from fleet.cloud.resources import delete, find_own, look_up
 
 COOL_DOWN_S = 300
-FIRST_POLL_S = 1.0
 TRIES = 3
 
 
@@ -34,7 +33,7 @@ def ensure_server(cloud: Cloud, plan: ServerPlan, check_in: Callable[[], None]) 
         server_id, actions = _find_or_create(cloud, plan)
         failure = CloudError("Hetzner made the server, but did not start and attach it")
         try:
-            cloud.actions.wait(actions, cloud.settings.server_start_s, FIRST_POLL_S, check_in)
+            cloud.actions.wait(actions, cloud.settings.server_start_s, slow=True, check_in=check_in)
         except ActionFailed as error:
             failure = error
         server = look_up(cloud, "servers", server_id)

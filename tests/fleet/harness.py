@@ -1,17 +1,23 @@
 """A real controller in this process, on the Hetzner stand-in and its simulated machines."""
 
 import asyncio
+import os
+import signal
 import socket
 import ssl
+import subprocess
+import sys
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from collections import Counter
+from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 
 from core.clock import Clock
 from fleet.certificates import authority_pem
 from fleet.chores import running_chores
+from fleet.cloud import actions
 from fleet.controller import Controller
 from fleet.initialise import initialise
 from fleet.operations import wiring as operations
@@ -20,6 +26,9 @@ from fleet.operations.tables import Operation, OperationState
 from fleet.serve import serve_api
 from fleet.toml_file import TomlFile
 from lab.simulated import simulated_cloud
+
+# The simulated cloud answers at once, so there is no reason to wait for it as for Hetzner.
+actions.FIRST_POLL_S = 0.01
 
 
 def wait_until(look, timeout_s=60):
@@ -149,3 +158,55 @@ def _end_operations(api):
         return not running
 
     wait_until(none_running, 90)
+
+
+class PatientApi(Api):
+    """For a controller that keeps dying."""
+
+    def request(self, method, path, /, **options):
+        deadline = time.monotonic() + 60
+        while True:
+            try:
+                return super().request(method, path, **options)
+            except httpx.TransportError as error:
+                # Only what certainly did not arrive, or changes nothing, is sent again.
+                repeatable = method == "GET" or isinstance(error, httpx.ConnectError)
+                if not repeatable or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def process(*command):
+    """A program in a process group of its own, ended with all its children afterwards."""
+    started = subprocess.Popen([sys.executable, *map(str, command)], start_new_session=True)
+    try:
+        yield started
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(started.pid, signal.SIGKILL)
+        started.wait()
+
+
+@contextmanager
+def dying_fleet(tmp_path, settings=None, secrets=None):
+    """Like `running_fleet`, but see `dying_controller`. `api.deaths()` lists where it died."""
+    with simulated_cloud(tmp_path / "cloud", action_s=0.05) as sim:
+        folder = tmp_path / "controller"
+        api = PatientApi(folder, *make_folder(folder, sim, free_port(), settings, secrets), sim)
+        api.deaths = lambda: [path.name.split(" ", 2)[2] for path in folder.glob("deaths/*")]
+        with api.http, process("-m", "tests.fleet.dying_controller", folder):
+            yield api
+
+
+def inventory(sim):
+    """What exists in the cloud: servers by kind, networks and Floating IPs."""
+    sim.settle()
+    counts = Counter(server.labels.get("fleet/kind") for server in sim.cloud.servers.values())
+    counts.update(network=len(sim.cloud.networks), address=len(sim.cloud.floating_ips))
+    return dict(+counts)
