@@ -11,10 +11,10 @@ from core.link import work
 from core.policy.filter import Hit, scan, scan_file
 from fleet.employees.tables import Employee
 from fleet.events.publish import tell_manager
+from fleet.filtering.guard import record_refusal
 from fleet.store.database import Transaction
 from fleet.work.merging import merge
 from fleet.work.news import leave_news
-from fleet.work.screening import record_refusal
 from fleet.work.tables import Document, Version, WorkSession
 from fleet.work.texts import tidy
 

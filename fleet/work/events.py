@@ -6,6 +6,8 @@ from fleet.work.decision import Purpose
 
 
 class MessageReplied(Event):
+    """An employee replied in a conversation. `answers` holds the ids of the messages answered."""
+
     TYPE = "message.replied"
 
     id: int
@@ -17,6 +19,8 @@ class MessageReplied(Event):
 
 
 class SessionFinished(Event):
+    """A work session ended. Its cost may still grow, by calls that are settled later."""
+
     TYPE = "session.ended"
 
     session: str

@@ -8,12 +8,13 @@ from core.link import work
 from core.policy.filter import scan_json
 from fleet.controller import Controller
 from fleet.employees.tables import Employee
+from fleet.filtering.guard import record_refusal
 from fleet.machines.tables import Machine
 from fleet.store.database import Transaction
 from fleet.work import closing
 from fleet.work.metrics import WAKE_SECONDS
 from fleet.work.scheduler import consider
-from fleet.work.screening import record_refusal, withheld
+from fleet.work.screening import withheld
 from fleet.work.tables import Output, Progress, SessionState, WorkSession
 
 MAX_OUTPUT_BYTES = 64 * 1024 * 1024

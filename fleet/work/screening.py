@@ -1,16 +1,10 @@
 """Passes what an employee writes through the outbound filter."""
 
-from core.policy.filter import Hit, describe, scan
+from core.policy.filter import describe, scan
 from fleet.employees.tables import Employee
-from fleet.journal.chain import record
+from fleet.filtering.guard import record_refusal
 from fleet.store.database import Transaction
 from fleet.work.texts import cut, tidy
-
-
-def record_refusal(db: Transaction, employee: Employee, act: str, hits: list[Hit]) -> str:
-    actor, why = f"employee:{employee.name}", describe(hits)
-    record(db, actor, "filter.refuse", employee.customer_id, employee.full_name, act=act, why=why)
-    return why
 
 
 def screened(db: Transaction, employee: Employee, act: str, text: str, max_chars: int) -> str:

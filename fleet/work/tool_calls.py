@@ -13,12 +13,12 @@ from core.link import work
 from core.policy.filter import scan_json
 from fleet.controller import Controller
 from fleet.errors import Forbidden, TooFast, TooLarge
+from fleet.filtering.guard import record_refusal
 from fleet.machines.lookup import require_acting_employee
 from fleet.machines.tables import Machine
 from fleet.work import tool_groups, workspace
 from fleet.work.activity import open_session
 from fleet.work.scheduler import HALT_WORDS
-from fleet.work.screening import record_refusal
 from fleet.work.texts import cut
 from fleet.work.tools import Tool, ToolUse
 
@@ -30,7 +30,8 @@ _limiter = FixedWindowRateLimiter(MemoryStorage())
 
 
 def _own_tools(controller: Controller) -> dict[str, Tool[Any]]:
-    return {tool.name: tool for subject in controller.subjects for tool in subject.employee_tools}
+    tools = (tool for subject in controller.subjects for tool in subject.employee_tools)
+    return {tool.name: tool for tool in tools if tool.offered(controller)}
 
 
 def _identify(controller: Controller, machine: Machine, session_id: str | None) -> ToolUse:
@@ -43,6 +44,20 @@ def _identify(controller: Controller, machine: Machine, session_id: str | None) 
         raise TooFast(f"more than {CALLS_PER_EMPLOYEE.amount} tool calls in a minute; slow down")
     running = session and session.id == session_id and not session.stopping
     return ToolUse(controller, employee, session_id if running else None)
+
+
+def admit(
+    controller: Controller,
+    machine: Machine,
+    session_id: str | None,
+    group: str,
+    needs_session: bool = True,
+) -> ToolUse:
+    use = _identify(controller, machine, session_id)
+    tool_groups.require(use.employee, group)
+    if needs_session and use.session_id is None:
+        raise Forbidden("this tool is served only to a running work session")
+    return use
 
 
 def list_tools(controller: Controller, machine: Machine, call: work.ListTools) -> work.ToolList:
@@ -63,11 +78,9 @@ def list_tools(controller: Controller, machine: Machine, call: work.ListTools) -
 
 
 def call_tool(controller: Controller, machine: Machine, call: work.CallTool) -> work.ToolResult:
-    use = _identify(controller, machine, call.session_id)
     tool = _own_tools(controller).get(call.name)
-    tool_groups.require(use.employee, tool.group if tool else tool_groups.WORKSPACE)
-    if use.session_id is None and (tool is None or tool.needs_session):
-        raise Forbidden("this tool is served only to a running work session")
+    group = tool.group if tool else tool_groups.WORKSPACE
+    use = admit(controller, machine, call.session_id, group, not tool or tool.needs_session)
     if len(json.dumps(call.arguments, ensure_ascii=False).encode()) > MAX_ARGUMENTS_BYTES:
         raise TooLarge(f"a tool's arguments may hold at most {MAX_ARGUMENTS_BYTES >> 20} MiB")
     if hits := scan_json(call.arguments, "the arguments"):

@@ -14,12 +14,13 @@ from fleet.controller import Controller
 from fleet.employees.tables import Employee
 from fleet.errors import Forbidden, NotFound
 from fleet.events.publish import tell_manager
+from fleet.filtering.guard import record_refusal
 from fleet.journal.chain import record
 from fleet.machines.lookup import require_acting_employee
 from fleet.machines.tables import Machine
 from fleet.store.database import Transaction
 from fleet.work import tool_groups
-from fleet.work.screening import record_refusal, withheld
+from fleet.work.screening import withheld
 from fleet.work.tables import LocalServer, ServerState
 from fleet.work.texts import tidy
 

@@ -34,3 +34,5 @@ class Tool(Generic[ArgumentsT]):
     arguments: type[ArgumentsT]
     run: Callable[[ToolUse, ArgumentsT], str]
     needs_session: bool = True
+    # False while, say, its provider's key is not set.
+    offered: Callable[[Controller], bool] = lambda _: True

@@ -1,0 +1,3 @@
+from tests.fleet.work.conftest import ada, office
+
+__all__ = ["ada", "office"]

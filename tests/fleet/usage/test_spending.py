@@ -1,0 +1,126 @@
+"""The ledger and the keys, against the OpenRouter stand-in."""
+
+from datetime import date, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fleet.employees.tables import Employee
+from fleet.signals import EmployeeKeysRevoked
+from fleet.usage.ledger import charge_service, day_price_nano, to_nano
+from fleet.usage.openrouter import OpenRouter, OpenRouterError
+
+
+def billed(desk):
+    return sum(usd for name, usd in desk.office.account.bill().items() if desk.id in name)
+
+
+def counted(desk):
+    sums = [
+        sum(row["models_usd"] for row in desk.api.get("/usage", employee=desk.id, by=by))
+        for by in ("employee", "day", "session")
+    ]
+    assert sums == pytest.approx([sums[0]] * 3)
+    return pytest.approx(sums[0])
+
+
+def keys(desk):
+    return [key for key in desk.office.account.live_keys() if desk.id in key.name]
+
+
+def unsettled(spend):
+    return spend.model_copy(update={"cost_usd": None, "prompt_tokens": 0, "completion_tokens": 0})
+
+
+@given(st.integers(0, 100_000), st.dates(date(2020, 1, 1), date(2100, 1, 1)))
+def test_a_months_days_add_up_to_the_computers_price(cents, some_day):
+    days = (some_day.replace(day=1) + timedelta(days=n) for n in range(31))
+    prices = [day_price_nano(cents / 100, day) for day in days if day.month == some_day.month]
+    assert sum(prices) == to_nano(cents / 100)
+
+
+def test_usage_agrees_with_the_bill_however_calls_were_reported(ada, office, monkeypatch):
+    monkeypatch.setattr(office.account, "generation_lag", timedelta(seconds=30))
+    ada.event()
+    session = ada.start()
+    whole, cancelled, silent = (ada.ask_model(session, cost) for cost in (0.25, 0.0625, 0.5))
+    for report in (unsettled(whole), whole, whole, unsettled(whole), unsettled(cancelled)):
+        ada.report(report)
+    ada.end(session)
+    assert counted(ada) == 0.25
+
+    for seconds in (5, 5, 15, 60, 120):
+        office.pass_time(seconds=seconds)
+        assert counted(ada) == billed(ada) == 0.8125
+    shown = ada.api.get(f"/sessions/{session.id}")
+    assert (shown["model_calls"], shown["unsettled_calls"]) == (2, 0)
+
+    ada.report(silent)
+    office.pass_time()
+    assert counted(ada) == billed(ada)
+    ada.report(whole.model_copy(update={"call_id": "refund", "cost_usd": -1.0}))
+    assert counted(ada) == billed(ada)
+
+
+def test_the_cap_counts_the_computer_and_holds_until_it_is_raised_or_the_month_ends(office):
+    ada = office.hire(cap_usd=1)
+    ada.event()
+    session = ada.start()
+    assert ada.duty().budget_usd == pytest.approx(1 - 7 / 31)
+    ada.report(ada.ask_model(session, 0.7))
+    with office.api.controller.write() as db:
+        charge_service(db, session.id, "image", 0.04)
+    assert ada.duty().budget_usd == pytest.approx(1 - 7 / 31 - 0.04)
+    assert ada.notices("cap-reached") == []
+    ada.report(ada.ask_model(session, 0.1))
+    ada.end(session, "out_of_budget")
+    assert ada.say("Hello?")["waiting_because"] == "it has reached its monthly cap"
+    assert ada.show()["next_work_at"] == "2027-04-01T00:00:00Z"
+    assert "monthly cap" in ada.api.refusal("POST", f"{ada.path}/sessions", command=["true"])
+    assert len(ada.notices("cap-reached")) == 1
+
+    ada.set(cap_usd=2)
+    office.pass_time()
+    assert [(key.limit, key.limit_reset) for key in keys(ada)] == [(2, "monthly")]
+    ada.work()
+    # The provider said that the key is spent, though our own count has not got there.
+    assert ada.work("out_of_budget").continues == session.id
+    assert ada.duty().session is None
+    assert len(keys(ada)) == 1
+    office.pass_time(days=17)
+    assert ada.start().reasons
+    march = ada.api.get("/usage", employee=ada.id, since="2027-03-01", until="2027-03-31")
+    assert march[0]["computer_usd"] == pytest.approx(7 * 17 / 31)
+
+
+def test_a_lost_reply_leaves_one_key(office, monkeypatch):
+    def lose_reply(*arguments, create=OpenRouter.create_key):
+        create(*arguments)
+        raise OpenRouterError("cannot reach OpenRouter: ReadTimeout")
+
+    with monkeypatch.context() as patched:
+        patched.setattr(OpenRouter, "create_key", lose_reply)
+        ada = office.hire()
+    assert "ReadTimeout" in ada.say("Hello")["waiting_because"]
+    office.pass_time()
+    assert [key.secret for key in keys(ada)] == [ada.start().models.api_key]
+
+
+def test_revoking_counts_what_the_key_spent_and_deleting_a_customer_leaves_no_key(office):
+    office.api.add_customer("globex")
+    ada = office.hire(customer="globex")
+    ada.say("Hello")
+    session = ada.start()
+    ada.ask_model(session, 0.125)
+    with office.api.controller.write() as db:
+        db.signal(EmployeeKeysRevoked(db.get_one(Employee, ada.id)))
+    office.pass_time()
+    again = ada.start()
+    assert again.messages == session.messages
+    assert [key.secret for key in keys(ada)] == [again.models.api_key] != [session.models.api_key]
+    assert counted(ada) == 0.125
+
+    office.api.finish(office.api.request("DELETE", "/customers/globex"))
+    office.pass_time()
+    assert keys(ada) == []
