@@ -26,11 +26,16 @@ class Process:
             "root": str(folder.parent.parent),
             "listeners": listeners,
         }
+        environment = {
+            HANDOVER_VARIABLE: json.dumps(handover),
+            "PYTHONPATH": str(folder),
+            # Rewritten byte code would make the release look damaged.
+            "PYTHONDONTWRITEBYTECODE": "1",
+        }
         with theirs:
             self._child = subprocess.Popen(
                 [sys.executable, "-P", ENTRY_SCRIPT, module, str(theirs.fileno())],
-                env=os.environ
-                | {"PYTHONPATH": str(folder), HANDOVER_VARIABLE: json.dumps(handover)},
+                env=os.environ | environment,
                 cwd=folder if folder.is_dir() else "/",
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno(), *listeners.values()],
