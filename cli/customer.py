@@ -21,11 +21,14 @@ def add(
     name: str,
     standby: Annotated[bool, typer.Option("--standby", help=STANDBY_HELP)] = False,
     time_zone: Annotated[str, typer.Option(help=TIME_ZONE_HELP)] = "UTC",
+    project: Annotated[
+        str | None, typer.Option(help="One of `cloud.projects`. [default: the emptiest]")
+    ] = None,
     detach: Detach = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Give a new customer a network, a gateway and a public address."""
-    body = {"name": name, "standby": standby, "time_zone": time_zone}
+    body = {"name": name, "standby": standby, "time_zone": time_zone, "project": project}
     operation = api.follow(api.post("/customers", body), detach)
     if detach:
         return show_done(operation, output, operation["id"])

@@ -33,7 +33,7 @@ def _describe(status: dict[str, Any]) -> str:
             f"Customers:  {status['customers']}",
             f"Employees:  {cell(staff)}",
             f"Machines:   {status['machines_connected']} of {status['machines']} connected",
-            f"Hetzner:    {status['cloud_requests_left']} requests left",
+            f"Hetzner:    requests left: {cell(status['cloud_requests_left'])}",
             f"Operations: {len(operations)} under way",
             *_some(operations),
         ]

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from core.clock import Clock
 from fleet.access.vault import Vault
+from fleet.cloud.errors import CloudError
 from fleet.cloud.hetzner import Cloud
+from fleet.customers.tables import Customer
 from fleet.machines.hub import Hub
 from fleet.settings import read_settings
 from fleet.store.database import Database
@@ -28,7 +30,11 @@ class Controller:
         self.write = self.database.write
         self.topics = Topics()
         self.vault = Vault(self.folder, self.database)
-        self.cloud = Cloud(self.settings.cloud, lambda: self.vault.require("HCLOUD_TOKEN"))
+        self.clouds = {
+            project: Cloud(self.settings.cloud, project, self.vault.require)
+            for project in self.settings.cloud.projects
+        }
+        self.cloud = self.clouds[self.settings.cloud.projects[0]]
         self.hub = Hub(self)
 
     @cached_property
@@ -36,6 +42,14 @@ class Controller:
         """Labels this fleet's cloud resources, so that fleets can share a project."""
         with self.read() as db:
             return read_fact(db, "fleet-id") or ""
+
+    def cloud_of(self, customer_id: str) -> Cloud:
+        """The Hetzner project that holds the customer's servers and snapshots."""
+        with self.read() as db:
+            project = db.get_one(Customer, customer_id).project
+        if project not in self.clouds:
+            raise CloudError(f"the project {project} is in use; put it back in `cloud.projects`")
+        return self.clouds[project]
 
     def files(self, kind: str) -> Path:
         """The folder for one kind of large file, such as releases."""

@@ -63,7 +63,7 @@ def _fill_database(controller: Controller, environment: Mapping[str, str], opera
             controller.vault.create(db)
             write_fact(db, "fleet-id", secrets.token_hex(6))
             record(db, actor, "fleet.init", None, "fleet")
-            for name in known_secrets():
+            for name in known_secrets(controller):
                 if environment.get(name):
                     set_secret(db, actor, name, environment[name])
             return issue_token(db, operator, Scope.OPERATOR)[1]

@@ -87,6 +87,10 @@ def _caller(
         str | None,
         Header(alias=PERSON_HEADER, description="Who acts, percent-encoded; for workspace writes."),
     ] = None,
+    _: Annotated[
+        str | None,
+        Header(alias="Idempotency-Key", description="A repeated write gets the first reply."),
+    ] = None,
 ) -> Caller:
     with controller.read() as db:
         caller = identify(db, token, person and unquote(person), request.method != "GET")

@@ -22,6 +22,7 @@ from fleet.names import Name, SiteEntry, ToolGroup, folded
 from fleet.toml_file import TomlFile
 
 SETTINGS_FILE = "fleet.toml"
+MAIN_PROJECT = "main"
 # Site lists that each image brings, from its own package tools' settings.
 IMAGE_SITE_LISTS = ["python-packages", "node-packages"]
 
@@ -60,6 +61,8 @@ def listen_address(text: str) -> str:
 
 
 class CloudSettings(Strict):
+    # Each has its own token and request budget. Names are ours; Hetzner never sees them.
+    projects: list[Name] = Field([MAIN_PROJECT], min_length=1, max_length=100)
     endpoint: str = "https://api.hetzner.cloud/v1"
     locations: list[EuLocation] = Field(["fsn1", "nbg1", "hel1"], min_length=1)
     gateway_server_types: ServerTypes = ["cx23", "cpx22"]
@@ -70,13 +73,18 @@ class CloudSettings(Strict):
     first_contact_s: float = Field(600, gt=0)
 
 
+def token_name(project: str) -> str:
+    suffix = "" if project == MAIN_PROJECT else f"_{project.upper().replace('-', '_')}"
+    return f"HCLOUD_TOKEN{suffix}"
+
+
 class Role(Strict):
     instructions: str = Field("", max_length=8000)
     sites: list[SiteEntry] = Field([], max_length=30)
     site_lists: list[Name] = []
     tool_groups: list[ToolGroup] = [
         "terminal", "files", "skills", "helpers", "install", "services", "tool-servers",
-        "workspace", "requests",
+        "workspace", "requests", "web", "images", "previews",
     ]  # fmt: skip
 
 

@@ -43,5 +43,18 @@ class EmployeeKeysRevoked:
 
 
 @dataclass(frozen=True)
+class SitesAllowing:
+    """These entries are about to join the employee's list."""
+
+    employee: Employee
+    entries: list[str]
+
+
+@dataclass(frozen=True)
+class RestoredFromBackup:
+    """The database is older than the world: void whatever may have been used since."""
+
+
+@dataclass(frozen=True)
 class MachineConnected:
     machine: Machine

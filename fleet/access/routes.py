@@ -84,7 +84,7 @@ def list_secrets(controller: TheController, _: Operator) -> list[SecretView]:
         present = set(db.scalars(select(Secret.name)))
     return [
         SecretView(name=name, set=name in present, purpose=purpose)
-        for name, purpose in known_secrets().items()
+        for name, purpose in known_secrets(controller).items()
     ]
 
 
@@ -94,4 +94,4 @@ def put_secret(
 ) -> SecretView:
     with controller.write() as db:
         name = set_secret(db, caller.actor, name, secret.value)
-    return SecretView(name=name, set=True, purpose=known_secrets()[name])
+    return SecretView(name=name, set=True, purpose=known_secrets(controller)[name])

@@ -1,7 +1,8 @@
 """The cloud's errors, sorted by what the caller should do about them."""
 
 import re
-from typing import Any
+
+from hcloud import APIException
 
 from core.errors import Refusal
 
@@ -38,11 +39,12 @@ _PASSING = {
 _NO_CAPACITY = {"resource_unavailable", "placement_error"}
 
 
-def classify(code: int | str, message: str, details: Any = None) -> CloudError:
+def classify(error: APIException, token_name: str) -> CloudError:
+    code, message, details = error.code, error.message, error.details
     if code == "unauthorized":
-        return CloudError("Hetzner refused the token; replace it: `fleet secret set HCLOUD_TOKEN`")
+        return CloudError(f"Hetzner refused the token; run `fleet secret set {token_name}`")
     if code == "token_readonly":
-        return CloudError("the Hetzner token is read-only; run `fleet secret set HCLOUD_TOKEN`")
+        return CloudError(f"the Hetzner token is read-only; run `fleet secret set {token_name}`")
     if code == "rate_limit_exceeded":
         # Hetzner's own message has been seen to hold the start of the token.
         return CloudBusy("the Hetzner project's request limit is used up")

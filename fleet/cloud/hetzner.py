@@ -18,7 +18,7 @@ from prometheus_client import Counter
 from fleet.cloud.actions import Action, Actions
 from fleet.cloud.budget import Budget, is_urgent
 from fleet.cloud.errors import CloudBusy, CloudNotFound, classify
-from fleet.settings import CloudSettings
+from fleet.settings import CloudSettings, token_name
 
 TIMEOUT_S = (10, 60)
 PAGE_SIZE = 50
@@ -30,13 +30,14 @@ T = TypeVar("T")
 
 
 class Cloud:
-    def __init__(self, settings: CloudSettings, token: Callable[[], str]) -> None:
+    def __init__(self, settings: CloudSettings, project: str, secret: Callable[[str], str]) -> None:
+        self.project = project
         self.settings = settings
         self.budget = Budget()
         self.actions = Actions(functools.partial(_fetch_actions, self))
         # When each server type was last sold out in each location.
         self.sold_out_at: dict[tuple[str, str], float] = {}
-        self._token = token
+        self._secret = secret
         self._of_thread = threading.local()
 
     def request(self, method: str, path: str, body: object = None, **query: object) -> Resource:
@@ -47,7 +48,7 @@ class Cloud:
             reply = self._client().request(method, path, json=body, params=query)
         except hcloud.APIException as error:
             REQUESTS.labels("refused").inc()
-            raise classify(error.code, error.message, error.details) from None
+            raise classify(error, token_name(self.project)) from None
         except requests.RequestException as error:
             REQUESTS.labels("unanswered").inc()
             raise CloudBusy(f"Hetzner's API did not answer ({type(error).__name__})") from None
@@ -76,7 +77,7 @@ class Cloud:
 
     def _client(self) -> hcloud.Client:
         """The package does not promise thread safety, so each thread has its own client."""
-        token = self._token()
+        token = self._secret(token_name(self.project))
         if getattr(self._of_thread, "token", None) != token:
             client = hcloud.Client(
                 token, self.settings.endpoint, application_name="vezoft-fleet", timeout=TIMEOUT_S

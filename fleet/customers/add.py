@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+from collections import Counter
 
 from sqlalchemy import select
 
@@ -25,7 +26,12 @@ log = logging.getLogger(__name__)
 
 
 def accept_customer(
-    db: Transaction, actor: str, name: str, standby: bool, time_zone: str
+    db: Transaction,
+    actor: str,
+    name: str,
+    standby: bool,
+    time_zone: str,
+    project: str | None = None,
 ) -> Operation:
     if db.scalar(select(Customer.id).filter_by(name=name)):
         raise Conflict(f"customer {name} already exists; choose another name")
@@ -42,11 +48,20 @@ def accept_customer(
         wants_standby=standby,
         time_zone=time_zone,
         slot=slot,
+        project=_choose_project(db, project),
         created_at=db.now,
     )
     db.add(customer)
     gateways = [plan_machine(db, MachineKind.GATEWAY, customer).id for _ in range(1 + standby)]
     return add.start(db, Request(customer, customer.id, name, actor), customer.id, *gateways)
+
+
+def _choose_project(db: Transaction, wanted: str | None) -> str:
+    """The one with the fewest customers, unless one is named."""
+    projects = db.controller.settings.cloud.projects
+    if wanted is not None and wanted not in projects:
+        raise Refusal(f"there is no project {wanted}; choose from {', '.join(projects)}")
+    return wanted or min(projects, key=Counter(db.scalars(select(Customer.project))).__getitem__)
 
 
 @operation("customer.add")
@@ -80,7 +95,7 @@ def make_network(controller: Controller, customer_id: str) -> None:
     with controller.read() as db:
         customer = db.get_one(Customer, customer_id)
     network_id = ensure_network(
-        controller.cloud,
+        controller.cloud_of(customer_id),
         _resource_name(customer),
         customer.network,
         new_labels(controller, customer),
@@ -94,7 +109,7 @@ def reserve_address(controller: Controller, customer_id: str) -> None:
     with controller.read() as db:
         customer = db.get_one(Customer, customer_id)
     address = ensure_floating_ip(
-        controller.cloud, _resource_name(customer), new_labels(controller, customer)
+        controller.cloud_of(customer_id), _resource_name(customer), new_labels(controller, customer)
     )
     with controller.write() as db:
         customer = db.get_one(Customer, customer_id)

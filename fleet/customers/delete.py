@@ -67,7 +67,7 @@ def clear_cloud(controller: Controller, customer_id: str) -> None:
     with controller.write() as db:
         for machine in db.scalars(select(Machine).filter_by(customer_id=customer_id)).all():
             revoke(db, machine)
-    delete_labelled(controller.cloud, owner_labels(controller, customer_id))
+    delete_labelled(controller.cloud_of(customer_id), owner_labels(controller, customer_id))
 
 
 @step("deleting what providers hold")

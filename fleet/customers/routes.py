@@ -26,6 +26,7 @@ class NewCustomer(Strict):
     name: Name
     standby: bool = False
     time_zone: TimeZone = "UTC"
+    project: Name | None = None
 
 
 class CustomerChange(Strict):
@@ -42,6 +43,7 @@ class CustomerView(BaseModel):
     time_zone: str
     public_address: str | None
     network: str
+    project: str
     employees: int
     created_at: datetime
 
@@ -63,6 +65,7 @@ def _views(db: Transaction, caller: Caller, customer_id: str | None = None) -> l
             time_zone=customer.time_zone,
             public_address=customer.public_address,
             network=str(customer.network),
+            project=customer.project,
             employees=employees,
             created_at=customer.created_at,
         )
@@ -73,7 +76,9 @@ def _views(db: Transaction, caller: Caller, customer_id: str | None = None) -> l
 @router.post("/customers", status_code=202)
 def add_customer(controller: TheController, caller: Operator, new: NewCustomer) -> OperationView:
     with controller.write() as db:
-        started = accept_customer(db, caller.actor, new.name, new.standby, new.time_zone)
+        started = accept_customer(
+            db, caller.actor, new.name, new.standby, new.time_zone, new.project
+        )
         return OperationView.model_validate(started)
 
 

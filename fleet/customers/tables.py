@@ -27,6 +27,8 @@ class Customer(Table):
     time_zone: Mapped[str]
     # Picks the customer's own /24 out of 10.0.0.0/8.
     slot: Mapped[int] = mapped_column(unique=True)
+    # The Hetzner project that holds everything of the customer's.
+    project: Mapped[str]
     network_id: Mapped[int | None]
     floating_ip_id: Mapped[int | None]
     public_address: Mapped[str | None]

@@ -122,7 +122,7 @@ def has_come_back(controller: Controller, machine_id: str) -> bool:
     if machine is None or machine.server_id is None or machine.duty is not Duty.ACTIVE:
         return True  # a failover has dealt with it
     with urgently():
-        server = look_up(controller.cloud, "servers", machine.server_id)
+        server = look_up(controller.cloud_of(machine.customer_id), "servers", machine.server_id)
     if server is None or server["status"] != "running":
         return False
     return controller.topics.wait(

@@ -66,7 +66,7 @@ def settle_addresses(controller: Controller, customer_id: str) -> None:
         assert customer.network_id
         assert customer.floating_ip_id
         move_addresses(
-            controller.cloud,
+            controller.cloud_of(customer_id),
             owner_labels(controller, customer_id) | {labels.KIND: MachineKind.GATEWAY},
             gateway.server_id,
             customer.network_id,

@@ -106,7 +106,7 @@ def start_server(
         server_types=server_types or usual_types,
         locations=locations,
     )
-    server = ensure_server(controller.cloud, plan, check_in)
+    server = ensure_server(controller.cloud_of(customer.id), plan, check_in)
     with controller.write() as db:
         machine = db.get_one(Machine, machine_id)
         machine.server_id = server["id"]
@@ -128,10 +128,11 @@ def _prepare(controller: Controller, machine_id: str, image_id: int | None) -> M
     with controller.read() as db:
         machine = db.get_one(Machine, machine_id)
     image = None
+    project = controller.cloud_of(machine.customer_id)
     if machine.image_id is None:
         if image_id is None:
             image = current_image(controller)
-        elif (image := resources.look_up(controller.cloud, "images", image_id)) is None:
+        elif (image := resources.look_up(project, "images", image_id)) is None:
             raise CloudError(f"snapshot {image_id} no longer exists at Hetzner")
     cloud = controller.settings.cloud
     with controller.write() as db:
@@ -176,8 +177,9 @@ def remove_machine(controller: Controller, machine_id: str) -> None:
         # The cloud may give the address to the next server, which must not inherit its sites.
         controller.hub.converge(gateway.id, POLICY_TIMEOUT_S)
     own = {labels.FLEET: controller.fleet_id, labels.MACHINE: machine_id}
-    for server in resources.labelled(controller.cloud, "servers", own):
-        resources.delete(controller.cloud, "servers", server["id"])
+    cloud = controller.cloud_of(machine.customer_id)
+    for server in resources.labelled(cloud, "servers", own):
+        resources.delete(cloud, "servers", server["id"])
     with controller.write() as db:
         db.execute(delete(Machine).where(Machine.id == machine_id))
 

@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from core.link.bootstrap import MachineKind
 from fleet.cloud import labels, resources
-from fleet.cloud.hetzner import Resource
+from fleet.cloud.hetzner import Cloud, Resource
 from fleet.cloud.networks import holds_addresses
 from fleet.controller import Controller
 from fleet.customers.tables import Customer
@@ -32,9 +32,15 @@ def sweep(controller: Controller) -> None:
             return
     for machine_id in retiring:
         remove_machine(controller, machine_id)
+    strays = [stray for cloud in controller.clouds.values() for stray in _sweep(controller, cloud)]
+    with controller.write() as db:
+        write_fact(db, STRAYS, json.dumps(strays))
+
+
+def _sweep(controller: Controller, cloud: Cloud) -> list[str]:
     own = {labels.FLEET: controller.fleet_id}
     # The cloud is read first: whatever it shows was planned in the database before that.
-    found = {name: resources.labelled(controller.cloud, name, own) for name in SWEPT}
+    found = {name: resources.labelled(cloud, name, own) for name in SWEPT}
     with controller.read() as db:
         owners = {
             labels.MACHINE: set(db.scalars(select(Machine.id))),
@@ -51,12 +57,12 @@ def sweep(controller: Controller) -> None:
             if resource["labels"].get(key) in owners[key] or made_by in running:
                 continue
             if made_by in failed:
-                _remove(controller, collection, resource)
-            elif resources.look_up(controller.cloud, collection, resource["id"]):
+                _remove(controller, cloud, collection, resource)
+            elif resources.look_up(cloud, collection, resource["id"]):
                 strays.append(f"{collection}/{resource['id']} ({resource['name']})")
     with controller.write() as db:
-        write_fact(db, STRAYS, json.dumps(strays))
         _note_drifted_addresses(db, found["servers"])
+    return strays
 
 
 def reported_strays(db: Transaction) -> list[str]:
@@ -64,8 +70,8 @@ def reported_strays(db: Transaction) -> list[str]:
     return strays
 
 
-def _remove(controller: Controller, collection: str, resource: Resource) -> None:
-    resources.delete(controller.cloud, collection, resource["id"])
+def _remove(controller: Controller, cloud: Cloud, collection: str, resource: Resource) -> None:
+    resources.delete(cloud, collection, resource["id"])
     with controller.write() as db:
         record(db, CONTROLLER, "stray.delete", None, f"{collection}/{resource['id']}")
 

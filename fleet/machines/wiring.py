@@ -30,8 +30,9 @@ def _hear_stranger(controller: Controller, gateway: Machine, _: Stranger) -> Non
         customer_id=gateway.customer_id, address=None, revoked=False
     )
     with controller.read() as db:
-        if gateway.kind is MachineKind.GATEWAY and db.scalar(awaited):
-            controller.cloud.actions.hurry()
+        is_news = gateway.kind is MachineKind.GATEWAY and db.scalar(awaited)
+    if is_news:
+        controller.cloud_of(gateway.customer_id).actions.hurry()
 
 
 def _metrics(db: Transaction) -> Iterator[Metric]:
@@ -41,8 +42,8 @@ def _metrics(db: Transaction) -> Iterator[Metric]:
         counts[kind, "up" if hub.is_connected(machine_id) else "down"] += 1
     rows = [(*key, count) for key, count in counts.items()]
     yield gauge("fleet_machines", "Machines, by the state of their link.", ["kind", "link"], rows)
-    left = db.controller.cloud.budget.left
-    yield gauge("fleet_cloud_budget_requests", "Requests that Hetzner has left us.", [], [[left]])
+    left = [(project, cloud.budget.left) for project, cloud in db.controller.clouds.items()]
+    yield gauge("fleet_cloud_budget_requests", "Requests left at Hetzner.", ["project"], left)
     strays = len(reported_strays(db))
     yield gauge("fleet_stray_resources", "Unknown resources with our label.", [], [[strays]])
 
@@ -58,7 +59,6 @@ def _troubles(db: Transaction) -> Iterator[str]:
 
 subject = Subject(
     routers=[router],
-    secrets={"HCLOUD_TOKEN": "a read-and-write API token of the Hetzner project"},
     notes={Stranger: _hear_stranger},
     chores=[Chore(sweep, 600, automation=True)],
     troubles=[_troubles],

@@ -33,7 +33,7 @@ class Status(BaseModel):
     employees: dict[str, int]
     machines: int
     machines_connected: int
-    cloud_requests_left: int
+    cloud_requests_left: dict[str, int]
     operations: list[OperationView]
 
 
@@ -63,7 +63,7 @@ def show_status(controller: TheController, _: Observer) -> Status:
             employees=Counter(employee.status for employee in db.scalars(select(Employee))),
             machines=len(machines),
             machines_connected=sum(map(controller.hub.is_connected, machines)),
-            cloud_requests_left=int(controller.cloud.budget.left),
+            cloud_requests_left={name: int(c.budget.left) for name, c in controller.clouds.items()},
             operations=[OperationView.model_validate(each) for each in db.scalars(running)],
         )
 

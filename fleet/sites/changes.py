@@ -11,7 +11,7 @@ from fleet.employees.terms import Hire
 from fleet.errors import Conflict, NotFound
 from fleet.journal.chain import record
 from fleet.machines.lookup import computer_of, push_to_gateways
-from fleet.signals import TermsSet
+from fleet.signals import SitesAllowing, TermsSet
 from fleet.sites.grants import Grant
 from fleet.sites.lists import CustomerSites
 from fleet.sites.tables import Origin, Site
@@ -39,6 +39,7 @@ def allow_sites(
     present = stored_entries(db, employee, origin)
     if not (new := sorted(set(entries) - present)):
         return
+    db.signal(SitesAllowing(employee, new))
     reserved = {each.entry: each.source for each in grants_of(db, employee) if each.daemon_only}
     for entry in new:
         if covering := deciding_entry(entry, reserved):

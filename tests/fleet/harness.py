@@ -123,26 +123,40 @@ def running_fleet(tmp_path, settings=None, secrets=None, clock=None, chores=True
         sim = stack.enter_context(simulated_cloud(tmp_path / "cloud", **cloud_options))
         public = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         folder = tmp_path / "controller"
-        url, token = make_folder(folder, sim, public.getsockname()[1], settings, secrets)
-        controller = Controller(folder, clock or Clock())
-        stack.callback(controller.database.engine.dispose)
+        api = Api(
+            folder, *make_folder(folder, sim, public.getsockname()[1], settings, secrets), sim
+        )
+        stack.enter_context(api.http)
+        life = stack.enter_context(ExitStack())
 
+        def restart():
+            """A new controller on the same folder, once running operations have been ended."""
+            life.close()
+            api.controller = Controller(folder, clock or Clock())
+            life.enter_context(_living(api, public.dup(), chores))
+
+        api.restart = restart
+        restart()
+        yield api
+
+
+@contextmanager
+def _living(api, public, chores):
+    controller = api.controller
+    with ExitStack() as stack:
+        stack.callback(controller.database.engine.dispose)
         loop, stop = asyncio.new_event_loop(), asyncio.Event()
         serving = serve_api(controller, stop, public)
         thread = threading.Thread(target=loop.run_until_complete, args=[serving], daemon=True)
         thread.start()
         stack.callback(thread.join, 10)
         stack.callback(loop.call_soon_threadsafe, stop.set)
-
-        api = Api(folder, url, token, sim)
-        api.controller = controller
-        stack.enter_context(api.http)
         stack.enter_context(running_operations(controller))
         stack.callback(_end_operations, api)
         subjects = controller.subjects if chores else [operations.subject]
         every = [chore for subject in subjects for chore in subject.chores]
         stack.enter_context(running_chores(controller, every))
-        yield api
+        yield
 
 
 def _end_operations(api):

@@ -76,7 +76,7 @@ def test_a_failover_that_stops_halfway_is_finished(fleet):
 def test_an_address_moved_behind_our_back_is_brought_home(fleet):
     customer = fleet.add_customer()
     (address_id,) = fleet.sim.cloud.floating_ips
-    fleet.controller.cloud.act("floating_ips", address_id, "unassign")
+    fleet.controller.clouds["main"].act("floating_ips", address_id, "unassign")
     sweep(fleet.controller)
     assert heal(fleet) == [("gateway.settle", "done")]
     assert holds(fleet.gateway(), customer)
