@@ -1,4 +1,3 @@
-import tempfile
 from datetime import datetime
 from functools import partial
 from typing import Annotated, Any
@@ -13,9 +12,9 @@ from core.policy.filter.scanner import BLOCK_BYTES
 from fleet.access.caller import Caller
 from fleet.controller import Controller
 from fleet.employees.lookup import find_employee
-from fleet.errors import TooLarge
 from fleet.filtering.guard import record_refusal
 from fleet.filtering.tables import FilterRefusal
+from fleet.filtering.uploads import spooled
 from fleet.names import Line
 from fleet.routing import Anyone, TheController, View, api_router
 from fleet.settings import Strict
@@ -71,12 +70,7 @@ async def check_file(
     employee: Line | None = None,
 ) -> Verdict:
     """The body is the file's own bytes."""
-    with tempfile.TemporaryFile() as file:
-        async for chunk in request.stream():
-            if file.tell() + len(chunk) > MAX_UPLOAD_BYTES:
-                raise TooLarge("a file may hold at most 1 GiB")
-            file.write(chunk)
-        file.seek(0)
+    async with spooled(request, MAX_UPLOAD_BYTES) as file:
         hits = await to_thread.run_sync(scan_file, name, iter(partial(file.read, BLOCK_BYTES), b""))
     return await to_thread.run_sync(_verdict, controller, caller, employee, "an upload", hits)
 

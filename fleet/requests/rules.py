@@ -13,6 +13,7 @@ LEAD_SILENCE = timedelta(days=1)
 LEAD_DECISIONS_A_DAY = 50
 SITE_REQUESTS_A_DAY = 10
 MAX_CHANGE_BYTES = 60_000
+TOOL_GROUP = "requests"
 
 
 class Kind(StrEnum):
@@ -45,7 +46,6 @@ class Case:
     concerns: tuple[str, ...] = ()
     # Sites.
     wildcard: bool = False
-    daemon_only: bool = False
     vetted: bool = False
     denied: bool = False
     own_task: bool = False
@@ -76,7 +76,6 @@ RULES = (
     Rule(OTHERS, lambda c: c.kind is CAP,      "it raises a spending cap"),
     Rule(OTHERS, lambda c: c.kind is ACT,      "it is an act of the workspace"),
     Rule(OTHERS, lambda c: c.wildcard,         "it is a wildcard site"),
-    Rule(OTHERS, lambda c: c.daemon_only,      "the site is for the daemon alone"),
     Rule(OTHERS, lambda c: c.public,           "the repository is public"),
     Rule(OTHERS, lambda c: c.client,           "the repository is a client's"),
     Rule(OTHERS, lambda c: c.person_always,    "a person always decides in this repository"),

@@ -2,9 +2,9 @@
 
 import re
 
-from pydantic import BaseModel, ConfigDict, field_validator
-
-from core.policy.sites import deciding_entry, normalise_entry
+from core.policy.sites import deciding_entry
+from fleet.names import Line, SiteEntry
+from fleet.settings import SettingsTable
 
 VETTED = """
     docs.python.org developer.mozilla.org nodejs.org www.typescriptlang.org react.dev go.dev
@@ -28,17 +28,12 @@ DENIED_WORDS = """
 """
 
 
-class SiteLists(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+class SiteLists(SettingsTable):
+    TABLE = "requests"
 
-    vetted_sites: list[str] = VETTED.split()
-    denied_sites: list[str] = DENIED_NAMES.split()  # each with everything below it
-    denied_words: list[str] = DENIED_WORDS.split()
-
-    @field_validator("vetted_sites", "denied_sites")
-    @classmethod
-    def _one_spelling(cls, entries: list[str]) -> list[str]:
-        return [normalise_entry(entry) for entry in entries]
+    vetted_sites: list[SiteEntry] = VETTED.split()
+    denied_sites: list[SiteEntry] = DENIED_NAMES.split()  # each with everything below it
+    denied_words: list[Line] = DENIED_WORDS.split()
 
     def is_vetted(self, name: str) -> bool:
         return deciding_entry(name, self.vetted_sites) is not None

@@ -10,7 +10,6 @@ NEW_UNDER_DECISIONS = 10
 TRUSTED_DECISIONS = 20
 TRUSTED_PERCENT = 95
 MAX_FAILED_SESSIONS = 3
-WEB_BUDGET_FACTOR = 1.5
 
 
 class Level(StrEnum):
@@ -24,7 +23,6 @@ class Level(StrEnum):
 class Record:
     """Decisions are those of a person or of trust. The counts from `decided` on are of 30 days."""
 
-    enabled: bool
     tenure: timedelta
     decided_ever: int
     held_by_person: bool
@@ -38,8 +36,6 @@ class Record:
 
 def judge(record: Record) -> tuple[Level, list[str]]:
     """The level, and what stands between it and the next."""
-    if not record.enabled:
-        return Level.OFF, ["the customer has not turned trust on"]
     new = {
         "hired under 14 days ago": record.tenure < NEW_FOR,
         "under 10 requests decided": record.decided_ever < NEW_UNDER_DECISIONS,

@@ -22,7 +22,7 @@ def serve(github: GitHub) -> StandIn:
         hosts=HOSTS,
         app=app,
         settings={"github": {"app_id": APP_ID}},
-        secrets={"github-app-key": github.app_key, "github-webhook-secret": github.webhook_secret},
+        secrets={"GITHUB_APP_KEY": github.app_key, "GITHUB_WEBHOOK_SECRET": github.webhook_secret},
         control=control_app,
     )
 

@@ -23,7 +23,6 @@ ROWS = [
     (replace(PUSH, kind=Kind.ACT), ""),
     (replace(PUSH, people_only=True), ""),
     (replace(SITE, wildcard=True), ""),
-    (replace(SITE, daemon_only=True), ""),
     (replace(PUSH, public=True), ""),
     (replace(PUSH, client=True), ""),
     (replace(MERGE, person_always=True), ""),
@@ -69,14 +68,13 @@ def test_a_person_may_always_decide_and_what_is_kept_is_kept_from_all_others(cas
     assert kept_for_person(case) or not flags
 
 
-EARNED = Record(True, timedelta(days=14), 20, False, 20, 19, 0, 0, 0, 3)
+EARNED = Record(timedelta(days=14), 20, False, 20, 19, 0, 0, 0, 3)
 
 
 @pytest.mark.parametrize(
     ("changes", "level"),
     [
         ({}, Level.TRUSTED),
-        ({"enabled": False}, Level.OFF),
         ({"tenure": timedelta(days=13, hours=23)}, Level.NEW),
         ({"decided_ever": 9}, Level.NEW),
         ({"decided_ever": 10, "decided": 10, "approved": 10}, Level.STANDARD),

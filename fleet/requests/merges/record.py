@@ -1,0 +1,88 @@
+"""Reads GitHub's record of a pull request."""
+
+from fleet.github.api import Api, GitHubError, Json
+from fleet.requests.merges.conditions import Check, Record, Review
+
+METHODS = ("merge", "squash", "rebase")
+
+
+def read_record(reader: Api, number: int) -> Record:
+    pull = reader.get(f"pulls/{number}")
+    base, is_open = pull["base"]["ref"], pull["state"] == "open"
+    tip = reader.tip(pull["head"]["ref"]) if is_open else None
+    rules: list[Json] = []
+    try:
+        checks = _checks(reader, tip or pull["head"]["sha"])
+        rules = _rules(reader, base)
+    except GitHubError as error:
+        if error.passing:
+            raise
+        checks = None
+    parameters = [rule.get("parameters", {}) for rule in rules]
+    required = [each for given in parameters for each in given.get("required_status_checks", ())]
+    linear = any(rule["type"] == "required_linear_history" for rule in rules)
+    return Record(
+        open=is_open,
+        merged=pull["merged"],
+        base=base,
+        tip=tip,
+        head=pull["head"]["sha"],
+        mergeable_state=pull["mergeable_state"],
+        checks=checks,
+        required=tuple((each["context"], each.get("integration_id")) for each in required),
+        reviews=tuple(
+            Review(each["id"], author_of(each), each["state"], each["body"])
+            for each in reader.every(f"pulls/{number}/reviews")
+            if each["state"] != "PENDING"
+        ),
+        methods=tuple(
+            method
+            for method in METHODS[linear:]
+            if all(method in given.get("allowed_merge_methods", METHODS) for given in parameters)
+        ),
+    )
+
+
+def author_of(remark: Json) -> str:
+    return str(remark["user"]["login"]) if remark["user"] else "a deleted account"
+
+
+def _checks(reader: Api, commit: str) -> tuple[Check, ...]:
+    """Both kinds. The combined state is of no use: it is `pending` when there are no statuses."""
+    runs = [
+        Check(
+            run["name"],
+            run["conclusion"],
+            (run["app"] or {}).get("id"),
+            run["output"]["summary"] or "",
+        )
+        for run in reader.every(f"commits/{commit}/check-runs", "check_runs")
+    ]
+    statuses = [
+        Check(
+            each["context"],
+            None if each["state"] == "pending" else each["state"],
+            None,
+            each["description"] or "",
+        )
+        for each in reader.every(f"commits/{commit}/status", "statuses")
+    ]
+    return (*runs, *statuses)
+
+
+def _rules(reader: Api, branch: str) -> list[Json]:
+    """Rulesets, and classic branch protection in the same form."""
+    classic = reader.get(f"branches/{branch}")["protection"].get("required_status_checks", {})
+    required = [
+        {
+            "context": each["context"],
+            "integration_id": each["app_id"] if each["app_id"] != -1 else None,
+        }
+        for each in classic.get("checks", ())
+        if classic.get("enforcement_level") != "off"
+    ]
+    protection = {
+        "type": "required_status_checks",
+        "parameters": {"required_status_checks": required},
+    }
+    return [*reader.every(f"rules/branches/{branch}"), protection]
