@@ -73,5 +73,5 @@ async def _post(
         timeout=aiohttp.ClientTimeout(sock_connect=30),
     ) as reply:
         if not reply.ok:
-            raise Refusal(f"the controller answered {reply.status}: {(await reply.text())[:300]}")
+            raise Refusal((await reply.json())["error"])
         return PushAnswer.model_validate_json(await reply.read())

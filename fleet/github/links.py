@@ -15,8 +15,8 @@ from fleet.errors import Conflict, Forbidden, NotFound
 from fleet.github import tokens
 from fleet.github.tables import OpenGitHub, Repository, RepositoryLink
 from fleet.journal.chain import record
-from fleet.machines.lookup import push_to_gateways
-from fleet.machines.tables import Duty, Machine
+from fleet.machines.lookup import push_to_gateways, require_acting_employee
+from fleet.machines.tables import Machine
 from fleet.sites.grants import Grant
 from fleet.store.base import new_id
 from fleet.store.database import Transaction
@@ -54,10 +54,7 @@ def require_linked(db: Transaction, employee: Employee, name: str) -> Repository
 
 def employee_at(db: Transaction, machine: Machine) -> Employee:
     """The employee that a computer speaks for, if it may work."""
-    machine = db.get_one(Machine, machine.id)
-    if machine.employee_id is None or machine.duty is not Duty.ACTIVE or machine.revoked:
-        raise Forbidden("this machine is not an employee's computer")
-    employee = db.get_one(Employee, machine.employee_id)
+    employee = require_acting_employee(db, machine)
     if not employee.active:
         raise Forbidden(f"{employee.name} is {employee.status}")
     return employee

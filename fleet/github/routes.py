@@ -6,7 +6,7 @@ from fleet.employees.lookup import find_employed, find_employee
 from fleet.employees.tables import Employee
 from fleet.gateways.enforcement import require_enforcement
 from fleet.github import links
-from fleet.github.tables import Repository, RepositoryLink
+from fleet.github.tables import OpenGitHub, Repository, RepositoryLink
 from fleet.routing import Anyone, TheController, View, api_router
 from fleet.settings import Strict
 from fleet.store.database import Transaction
@@ -38,7 +38,7 @@ class Access(Strict):
 
 class AccessView(BaseModel):
     open: bool
-    allows: str
+    opening_allows: str = links.OPEN_ALLOWS
 
 
 def _views(db: Transaction, caller: Anyone, **which: str) -> list[RepositoryView]:
@@ -96,13 +96,20 @@ def unlink_repository(
     require_enforcement(controller, found.customer_id)
 
 
+@router.get("/employees/{employee}/github")
+def show_access(controller: TheController, caller: Anyone, employee: str) -> AccessView:
+    with controller.read() as db:
+        opened = db.get(OpenGitHub, find_employee(db, caller, employee).id)
+    return AccessView(open=opened is not None)
+
+
 @router.put("/employees/{employee}/github")
 def set_access(
     controller: TheController, caller: Anyone, employee: str, access: Access
 ) -> AccessView:
-    """Open GitHub's hosts to the employee itself, or close them. Show the person `allows`."""
+    """Open GitHub's hosts to the employee itself, or close them. Show `opening_allows` first."""
     with controller.write() as db:
         found = find_employed(db, caller, employee)
         links.set_open(db, caller.actor, found, access.open)
     require_enforcement(controller, found.customer_id)
-    return AccessView(open=access.open, allows=links.OPEN_ALLOWS if access.open else "")
+    return AccessView(open=access.open)

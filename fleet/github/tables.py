@@ -41,7 +41,7 @@ class InstallationToken(Table):
 
     __tablename__ = "installation_tokens"
 
-    id: Mapped[int] = mapped_column(primary_key=True)
+    id: Mapped[str] = mapped_column(primary_key=True)
     customer_id: Mapped[CustomerId]
     repository: Mapped[str] = mapped_column(index=True)
     # On whose behalf it is used. None is the controller's own.

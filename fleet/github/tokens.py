@@ -20,6 +20,7 @@ from fleet.controller import Controller
 from fleet.github.api import Api, GitHubError
 from fleet.github.settings import APP_KEY, GitHubSettings
 from fleet.github.tables import InstallationToken, Repository
+from fleet.store.base import new_id
 from fleet.store.database import Transaction
 
 REVOKE_TOPIC = "github-tokens"
@@ -87,6 +88,7 @@ def _mint(
     with controller.write() as db:
         lasts = timedelta(seconds=PUSH_SECONDS) if writes else LIFE
         token = InstallationToken(
+            id=new_id("ght"),
             customer_id=repository.customer_id,
             repository=repository.name,
             employee_id=employee_id,
@@ -142,6 +144,9 @@ def writing(
 
 def _revoke(controller: Controller, token: InstallationToken) -> None:
     this = InstallationToken.id == token.id
+    with controller.read() as db:
+        if db.get(InstallationToken, token.id) is None:
+            return
     try:
         if token.expires_at > controller.clock.now():
             _api(controller, token).send("DELETE", "/installation/token")

@@ -17,7 +17,7 @@ MAX_ARGUMENT_BYTES = 1024 * 1024
 def use_or_file(
     db: Transaction, employee: Employee, tool: str, arguments: dict[str, Any]
 ) -> str | None:
-    """None if an approval of exactly this call has just been spent; else what to tell the caller."""
+    """None if an approval of exactly this call was just spent; else what to tell the caller."""
     canonical = json.dumps(arguments, sort_keys=True).encode()
     if len(canonical) > MAX_ARGUMENT_BYTES:
         raise TooLarge("a call that needs approval can have at most 1 MiB of arguments")

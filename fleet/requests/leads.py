@@ -11,7 +11,7 @@ from fleet.work.waking import wake
 
 
 def refer(db: Transaction, actor: str, request: Request, lead: Employee, own_task: bool) -> None:
-    """`own_task` is the workspace's word that the task which a site request names is the asker's."""
+    """`own_task` is the workspace's word that a site request names the asker's own task."""
     if request.state is not State.PENDING:
         raise Conflict(f"request {request.id} is no longer pending: it is {request.state}")
     if request.referred_at is not None:

@@ -14,7 +14,8 @@ _NOT_RUN = re.compile(r"(?i)\.(?:md|png|svg|jpe?g|gif)\Z|template|codeowners")
 _SCRIPT = re.compile(r"(?:.*/)?[^./]+|.*\.(?:sh|bash|mk|ps1|bat|cmd|ya?ml)")
 _WORD = re.compile(r"[\w.@+-]+(?:/[\w.@+-]+)*")
 _SKIP_WORDS = re.compile(
-    r"(?i)\[(?:(?:skip|no)[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip)\]|skip-checks: *true|\*\*\*NO_CI"
+    r"(?i)\[(?:(?:skip|no)[ _-](?:ci|actions)|(?:ci|actions)[ _-]skip)\]"
+    r"|skip-checks: *true|\*\*\*NO_CI"
 )
 _READS_OWN_TEXT = re.compile(
     r"head_commit\.message|commits(?:\[\d+\]|\.\*)\.message|pull_request\.(?:title|body|head\.ref)"

@@ -55,7 +55,8 @@ def _file_change(file: Json) -> FileChange:
 def _is_opaque(file: Json) -> bool:
     if "patch" in file:
         return "\n+Subproject commit " in file["patch"]
-    return file["sha"] != EMPTY_BLOB and (file["status"] != "renamed" or file["changes"] > 0)
+    only_renamed = file["status"] == "renamed" and file["changes"] == 0
+    return not (only_renamed or file["sha"] == EMPTY_BLOB)
 
 
 def _of_pushes(controller: Controller, pull: PullRequest, commits: list[Json]) -> list[str]:

@@ -12,7 +12,7 @@ def read_record(reader: Api, number: int) -> Record:
     tip = reader.tip(pull["head"]["ref"]) if is_open else None
     rules: list[Json] = []
     try:
-        checks = _checks(reader, tip or pull["head"]["sha"])
+        checks = read_checks(reader, tip or pull["head"]["sha"])
         rules = _rules(reader, base)
     except GitHubError as error:
         if error.passing:
@@ -47,7 +47,7 @@ def author_of(remark: Json) -> str:
     return str(remark["user"]["login"]) if remark["user"] else "a deleted account"
 
 
-def _checks(reader: Api, commit: str) -> tuple[Check, ...]:
+def read_checks(reader: Api, commit: str) -> tuple[Check, ...]:
     """Both kinds. The combined state is of no use: it is `pending` when there are no statuses."""
     runs = [
         Check(

@@ -75,8 +75,8 @@ def ensure_open(
             "title": commits[0].message.strip().partition("\n")[0][:200] or request.branch,
             "body": f"{OPENED_BY}, {request.employee.name}.\n\n{quoted}\n\n{approval}",
         }
-        pull = writer.send("POST", "pulls", new)
-        return pull
+        opened: Json = writer.send("POST", "pulls", new)
+        return opened
 
 
 def remember(db: Transaction, request: Request, pull: Json | None, unverified: str | None) -> str:

@@ -3,6 +3,7 @@
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 
+from lab.layout import CONTROLLER_HOST
 from lab.services import LabContext, StandIn
 from lab.services.github import apps, commits, control, pulls, transport
 from lab.services.github.state import APP_ID, ApiError, GitHub
@@ -22,13 +23,18 @@ def serve(github: GitHub) -> StandIn:
         hosts=HOSTS,
         app=app,
         settings={"github": {"app_id": APP_ID}},
-        secrets={"GITHUB_APP_KEY": github.app_key, "GITHUB_WEBHOOK_SECRET": github.webhook_secret},
+        environment={
+            "GITHUB_APP_KEY": github.app_key,
+            "GITHUB_WEBHOOK_SECRET": github.webhook_secret,
+        },
         control=control_app,
     )
 
 
 def stand_in(lab: LabContext) -> StandIn:
-    return serve(GitHub(lab.folder))
+    github = GitHub(lab.folder)
+    github.webhook_url = f"https://{CONTROLLER_HOST}/github/webhook"
+    return serve(github)
 
 
 def _error_reply(_: Request, error: ApiError) -> JSONResponse:

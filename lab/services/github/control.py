@@ -13,7 +13,6 @@ from pydantic import BaseModel, Field
 from lab.services.github import pulls, shapes
 from lab.services.github.bare import Bare
 from lab.services.github.state import (
-    ApiError,
     Check,
     Faults,
     GitHub,
@@ -69,7 +68,7 @@ def create_repository(owner: str, name: str, new: NewRepository, github: Hub) ->
     full_name = f"{owner}/{name}"
     with github.lock:
         if full_name.lower() in github.repositories:
-            raise ApiError(422, f"{full_name} already exists")
+            return {"folder": str(github.repository(owner, name).bare.folder)}
         bare = Bare(github.folder / f"{full_name.lower()}.git")
         shutil.rmtree(bare.folder, ignore_errors=True)  # of an earlier run of the lab
         bare.create()
