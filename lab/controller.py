@@ -34,6 +34,8 @@ def settings_for(stand_ins: Iterable[StandIn]) -> dict[str, Any]:
         "public_ranges": [str(PUBLIC_RANGE)],
         "resolvers": [str(RESOLVER_ADDRESS)],
         "time_servers": [str(TIME_ADDRESS)],
+        # Short enough to watch a rollout from start to end.
+        "rollouts": {"soak_s": 20},
     }
     for stand_in in stand_ins:
         settings = _merged(settings, dict(stand_in.settings))
