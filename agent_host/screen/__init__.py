@@ -1,0 +1,1 @@
+"""The desktop: its recording, and the employee's tools for it. The slim image has none."""
