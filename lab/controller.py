@@ -39,8 +39,6 @@ def settings_for(stand_ins: Iterable[StandIn]) -> dict[str, Any]:
     }
     for stand_in in stand_ins:
         settings = _merged(settings, dict(stand_in.settings))
-    if not (Path(__file__).parents[1] / "fleet/github/wiring.py").exists():
-        settings.pop("github", None)
     return settings
 
 

@@ -31,8 +31,6 @@ class StandIn:
     settings: Mapping[str, Any] = field(default_factory=dict)
     # Added to the environment of `fleet init`, such as OPENROUTER_MANAGEMENT_KEY.
     environment: Mapping[str, str] = field(default_factory=dict)
-    # Each is stored with `fleet secret set NAME`.
-    secrets: Mapping[str, str] = field(default_factory=dict)
     # Served on the lab's control socket under /services/<module name>/, for tests and commands.
     control: AsgiApp | None = None
     # Laid over the image on every machine of the lab: text by path, such as "etc/pip.conf".
