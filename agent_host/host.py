@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from aiohttp import web
-from pydantic import BaseModel
+from pydantic import BaseModel, BeforeValidator
 
 from agent_host.callers import Caller, identify, socket_owner
 from agent_host.gate import Gate
@@ -21,6 +21,14 @@ from updater.supervision import Supervisor
 Route = Callable[[web.Request, Caller], Awaitable[web.StreamResponse]]
 
 log = logging.getLogger(__name__)
+
+
+def _fold(typed: object) -> object:
+    return typed.strip().lower() if isinstance(typed, str) else typed
+
+
+# For a name in a tool's arguments, which may be typed with capitals.
+Folded = BeforeValidator(_fold)
 
 
 class NoArguments(BaseModel):

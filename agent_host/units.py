@@ -5,6 +5,7 @@ nothing of the employee's starts by itself on a machine made from this one's dis
 """
 
 import asyncio
+import os
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from agent_host import account
 
 SLICE = "employee.slice"
+DRAIN_S = 3
 AS_EMPLOYEE = (
     f"User={account.USER}",
     f"Slice={SLICE}",
@@ -71,13 +73,26 @@ async def finish(process: Process, stdin: bytes, keep_bytes: int) -> Finished:
         process.stdin.write(stdin)
         process.stdin.close()
     try:
-        output, errors = await asyncio.gather(
-            read_beginning(process.stdout, keep_bytes), read_beginning(process.stderr, keep_bytes)
-        )
-        return Finished(await process.wait(), output, errors)
+        output, errors = (read_beginning(s, keep_bytes) for s in (process.stdout, process.stderr))
+        return Finished(*await asyncio.gather(wait(process), output, errors))
     finally:
         with suppress(ProcessLookupError):
             process.kill()
+
+
+async def wait(process: Process) -> int:
+    """`Process.wait` also waits for the pipes, which a declared service may have been handed."""
+    loop, exited = asyncio.get_running_loop(), asyncio.Event()
+    with suppress(ProcessLookupError):
+        handle = os.pidfd_open(process.pid)
+        loop.add_reader(handle, exited.set)
+        try:
+            await exited.wait()
+        finally:
+            loop.remove_reader(handle)
+            os.close(handle)
+    loop.call_later(DRAIN_S, process._transport.close)  # type: ignore[attr-defined]
+    return await process.wait()
 
 
 async def read_beginning(stream: asyncio.StreamReader, keep_bytes: int) -> str:

@@ -5,8 +5,10 @@ from typing import Annotated
 
 from pydantic import Field
 
+from agent_host.host import Folded
+
 # apt reads a final "-" as "remove", and "=", "/" and ":" as the choice of a version or a source.
-PackageName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9+.-]{0,98}[a-z0-9+]$")]
+PackageName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9+.-]{0,98}[a-z0-9+]$"), Folded]
 
 PRIVILEGE = "it would let programs act as root or outside a work session"
 SYSTEM = "it would change how the computer boots, logs in or reaches the network"

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from agent_host import units
 from agent_host.callers import Caller
 from agent_host.declared import Declared
-from agent_host.host import Host, NoArguments, Part, Tool
+from agent_host.host import Folded, Host, NoArguments, Part, Tool
 from core.errors import Refusal
 from core.link.machine import Assignment
 
@@ -22,7 +22,7 @@ PROPERTIES = (
     "StartLimitIntervalSec=0",
 )
 
-Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$")]
+Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,39}$"), Folded]
 Word = Annotated[str, Field(max_length=8000, pattern=r"^[^\x00]*$")]
 Command = Annotated[list[Word], Field(min_length=1, max_length=100)]
 

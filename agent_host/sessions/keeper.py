@@ -50,7 +50,7 @@ class Keeper:
         while True:
             try:
                 await self._take_turn()
-            except OSError:
+            except Exception:
                 log.exception("could not record a session; the disk may be full")
                 await asyncio.sleep(RETRY_S)
             else:

@@ -1,17 +1,16 @@
-"""A session's output on its way to the controller: in order, in few reports, within a limit."""
+"""A session's output on its way to the controller: in few reports, within a limit."""
 
 import asyncio
-from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Literal
 
-from core.link.work import SessionOutput
+from core.link.work import MAX_OUTPUT_BYTES, SessionOutput
 
-MAX_OUTPUT_BYTES = 16 * 1024 * 1024
 MAX_REPORT_BYTES = 512 * 1024
-MAX_REPORTS = 20_000
-PAUSE_S = 0.02
-CUT_NOTE = b"\n[The rest is not kept: a session's output is limited to 16 MiB in 20,000 pieces.]\n"
+FIRST_PAUSE_S = 0.02
+# Each report is a write to two disks, so a long trickle is gathered for longer and longer.
+PAUSE_GROWTH_S = 0.001
 
 Stream = Literal["stdout", "stderr", "log"]
 
@@ -20,37 +19,43 @@ class Outbox:
     def __init__(self, session_id: str, report: Callable[[SessionOutput], Awaitable[None]]) -> None:
         self._session_id = session_id
         self._report = report
-        self._waiting: deque[tuple[Stream, bytearray]] = deque()
-        self._bytes = self._pieces = 0
-        self._full = False
+        self._waiting: dict[Stream, bytearray] = {}
+        self._room = MAX_OUTPUT_BYTES
+        self._pause_s = FIRST_PAUSE_S
+        self._hurry = asyncio.Event()
         self._sending: asyncio.Task[None] | None = None
 
     def add(self, stream: Stream, data: bytes) -> None:
-        if self._full:
+        if self._room < 0:
             return
-        self._bytes += len(data)
-        if self._bytes > MAX_OUTPUT_BYTES or self._pieces >= MAX_REPORTS:
-            self._full, stream, data = True, "stderr", CUT_NOTE
-        last = self._waiting[-1] if self._waiting else None
-        if last and last[0] == stream and len(last[1]) < MAX_REPORT_BYTES:
-            last[1].extend(data)
-        else:
-            self._waiting.append((stream, bytearray(data)))
-            self._pieces += 1
+        self._room -= len(data)
+        self._waiting.setdefault(stream, bytearray()).extend(data)
         if self._sending is None or self._sending.done():
             self._sending = asyncio.create_task(self._send())
 
     def log(self, line: str) -> None:
         self.add("log", f"{line}\n".encode())
 
+    async def keep_up(self) -> None:
+        """Holds a fast writer back, so that its output does not pile up in memory."""
+        if sum(map(len, self._waiting.values())) > MAX_REPORT_BYTES:
+            await self.flush()
+
     async def flush(self) -> None:
+        self._hurry.set()
         if self._sending:
             await self._sending
+        self._hurry.clear()
 
     async def _send(self) -> None:
-        await asyncio.sleep(PAUSE_S)
         while self._waiting:
-            stream, data = self._waiting.popleft()
-            await self._report(
-                SessionOutput(session_id=self._session_id, stream=stream, data=bytes(data))
-            )
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._hurry.wait(), self._pause_s)
+            self._pause_s += PAUSE_GROWTH_S
+            batch, self._waiting = self._waiting, {}
+            for stream, data in batch.items():
+                for start in range(0, len(data), MAX_REPORT_BYTES):
+                    piece = bytes(data[start : start + MAX_REPORT_BYTES])
+                    await self._report(
+                        SessionOutput(session_id=self._session_id, stream=stream, data=piece)
+                    )

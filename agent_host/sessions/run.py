@@ -5,8 +5,6 @@ import json
 from asyncio.subprocess import PIPE, Process
 from contextlib import suppress
 
-from pydantic import ValidationError
-
 from agent_host import account, units
 from agent_host.gate import Running
 from agent_host.host import Host
@@ -105,7 +103,7 @@ class Run:
                 for watch in (self._keep_time(), self._keep_caps(), self._keep_showing())
             ]
             watches.append(tasks.create_task(self._stop_when_cut()))
-            status = await process.wait()
+            status = await units.wait(process)
             for watch in watches:
                 watch.cancel()
         self.crashed = 0 < status < KILLED and not (self._facts.last_word or self._facts.cut)
@@ -140,15 +138,17 @@ class Run:
         while not process.stdout.at_eof():
             try:
                 event = events.EVENTS.validate_json(await process.stdout.readline())
-            except (ValueError, ValidationError):
+            except ValueError:  # Not an event, or too long.
                 continue
             self._hear(event, process)
+            await self._outbox.keep_up()
 
     async def _read_errors(self, process: Process) -> None:
         assert process.stderr is not None
         while chunk := await process.stderr.read(1 << 16):
             self._facts.errors = (self._facts.errors + chunk.decode(errors="replace"))[-2000:]
             self._outbox.add("log", chunk)
+            await self._outbox.keep_up()
 
     def _hear(self, event: events.Event, process: Process) -> None:
         match event:

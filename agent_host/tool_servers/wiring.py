@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from agent_host import account, units
 from agent_host.callers import Caller
-from agent_host.host import Host, NoArguments, Part, Tool
+from agent_host.host import Folded, Host, NoArguments, Part, Tool
 from agent_host.tool_servers.rules import check_settings, choose_tools, server_from
 from core.errors import Refusal
 from core.link.work import AddToolServer, ListToolServers, RemoveToolServer, ToolServer
@@ -19,7 +19,7 @@ Word = Annotated[str, Field(max_length=2000)]
 
 
 class Named(BaseModel):
-    name: str = Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,31}$")
+    name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,31}$"), Folded]
 
 
 class NewServer(Named):

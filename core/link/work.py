@@ -28,6 +28,8 @@ MAX_SKILLS = 100
 MAX_SKILL_FILES = 50
 # All of an employee's own skills together, so that they fit one frame however they are escaped.
 MAX_SKILLS_BYTES = 500_000
+# The computer sends the piece that passes this, so that the controller can tell, and no more.
+MAX_OUTPUT_BYTES = 64 * 1024 * 1024
 MAX_TOOL_SERVERS = 5
 MAX_TOOLS_PER_SERVER = 30
 MAX_SERVER_TOOLS = 40

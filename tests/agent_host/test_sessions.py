@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_host import account
+from agent_host import account, units
 from agent_host.callers import SocketOwner, identify, socket_owner
 from agent_host.gate import Running
 from agent_host.sessions import output
@@ -72,7 +72,7 @@ def test_working_on_now_is_bounded_and_keeps_chats_private(thoughts, steps, chat
     assert progress.news(last=True) == note
 
 
-def test_output_keeps_its_order_in_few_reports_up_to_its_limit(monkeypatch):
+def test_output_is_gathered_into_few_reports_up_to_its_limit(monkeypatch):
     monkeypatch.setattr(output, "MAX_OUTPUT_BYTES", 1000)
     controller = Controller()
 
@@ -87,7 +87,7 @@ def test_output_keeps_its_order_in_few_reports_up_to_its_limit(monkeypatch):
 
     asyncio.run(write())
     sent = [(report.stream, report.data) for report in controller.reports]
-    assert sent == [("stdout", b"\xff" * 900), ("log", b"x"), ("stderr", output.CUT_NOTE)]
+    assert sent == [("stdout", b"\xff" * 900 + b"y" * 100), ("log", b"x")]
 
 
 def test_the_ledger_outlasts_a_restart_but_not_a_clone_and_holds_no_key(tmp_path):
@@ -151,6 +151,13 @@ def test_a_command_reads_the_whole_opening(run_command):
     expected = [*given.values(), *(texts[0] for texts in listed.values())]
     for text in [*expected, "Bo wants red.", "bo: Hi", "bo: How is the shed?"]:
         assert text in stdout.decode()
+
+
+def test_a_program_has_finished_though_another_holds_its_pipes(monkeypatch):
+    monkeypatch.setattr(units, "DRAIN_S", 0.2)
+    script = "(while echo . >&2; do sleep 0.1; done) & echo left; exit 3"
+    finished = asyncio.run(units.run(["sh", "-c", script]))
+    assert (finished.status, finished.output) == (3, "left\n")
 
 
 def test_a_caller_is_known_by_its_open_socket():

@@ -92,13 +92,13 @@ def test_malformed_requests_get_an_error(rig, body, status):
     assert (response.status_code, response.json()["error"]["code"]) == (status, -32600)
 
 
-@pytest.mark.parametrize("name", ["g++", "python3.11-dev", "0ad", "libstdc++-12-dev"])
+@pytest.mark.parametrize("name", ["g++", "python3.11-dev", "0ad", " CURL\r\n", "libstdc++-12-dev"])
 def test_real_package_names_pass(name):
     assert objection([TypeAdapter(PackageName).validate_python(name)]) is None
 
 
 @pytest.mark.parametrize(
-    "name", ["-oX=y", "curl-", "./a.deb", "a=1", "a/sid", "?all", "a*", "jq\n"]
+    "name", ["-oX=y", "curl-", "./a.deb", "a=1", "a/sid", "?all", "a*", "jq\nsudo"]
 )
 def test_what_apt_would_read_as_more_than_a_name_is_refused(name):
     with pytest.raises(ValidationError):

@@ -92,6 +92,16 @@ def test_a_session_passes_its_output_and_status(in_session):
     assert "oops" in done.stderr
 
 
+def test_a_given_skill_is_read_only(lab, employee, in_session, tmp_path):
+    (tmp_path / "invoicing").mkdir()
+    (tmp_path / "invoicing/SKILL.md").write_text("Add it up.\n")
+    lab.fleet("skill", "give", employee, "invoicing", tmp_path / "invoicing")
+    done = in_session("""cd $EMPLOYEE_GIVEN_SKILLS
+        echo Guess. > invoicing/SKILL.md; mv invoicing old; cat invoicing/SKILL.md""")
+    lab.fleet("skill", "remove", employee, "invoicing", "--yes")
+    assert done.stdout.strip() == "Add it up."
+
+
 def test_a_sessions_processes_end_with_it_and_its_services_do_not(shell, in_session):
     in_session("""
         (trap '' TERM HUP; setsid sleep 7001 </dev/null >/dev/null 2>&1 &) &
