@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 MAX_CONNECTIONS = 8192
 MAX_HELD_BYTES = 40 * 1024 * 1024
 SPLICE_BELOW_HELD_BYTES = 12 * 1024 * 1024  # A stalled splice holds far more than a stalled copy.
+# On top of those, so that an employee cannot crowd out its own daemon.
+DAEMON_EXTRA_CONNECTIONS = 64
+DAEMON_EXTRA_BYTES = 4 * 1024 * 1024
 MAX_WAITING_LOOKUPS = 2048
 UPSTREAM_LOOKUPS_PER_S = 100
 UPSTREAM_LOOKUP_BURST = 500
@@ -61,10 +64,16 @@ class Client:
             return Reason.UNLISTED
         return None if source_port in DAEMON_PORTS else Reason.DAEMON_ONLY
 
-    def has_room(self, free_connections: int) -> bool:
+    def has_room(self, free_connections: int, source_port: int) -> bool:
         """Whoever floods leaves a third of what was free, however many flood."""
         count = len(self.connections)
+        if source_port in DAEMON_PORTS and free_connections > 0:
+            count -= DAEMON_EXTRA_CONNECTIONS
         return count < MAX_CONNECTIONS and count < 2 * free_connections
+
+    def holds_too_much(self, source_port: int) -> bool:
+        extra = DAEMON_EXTRA_BYTES if source_port in DAEMON_PORTS else 0
+        return self.held_bytes > MAX_HELD_BYTES + extra
 
     def spend_lookup(self) -> bool:
         now = time.monotonic()

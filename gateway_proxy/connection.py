@@ -16,7 +16,7 @@ from typing import ClassVar
 
 from core.policy.addresses import is_public
 from core.policy.refusals import Attempt, Reason
-from gateway_proxy.clients import MAX_HELD_BYTES, SPLICE_BELOW_HELD_BYTES, Client
+from gateway_proxy.clients import SPLICE_BELOW_HELD_BYTES, Client
 from gateway_proxy.denial import Denied
 from gateway_proxy.ends import PIPE_BYTES, READ_BYTES, End
 from gateway_proxy.lanes import Lane
@@ -278,7 +278,7 @@ class Connection(ABC):
         if growth := held_bytes - self._held_bytes:
             self._held_bytes = held_bytes
             self.client.held_bytes += growth
-            if growth > 0 and self.client.held_bytes > MAX_HELD_BYTES:
+            if growth > 0 and self.client.holds_too_much(self.source_port):
                 self._cut(Reason.TOO_MANY)
 
     def _cut(self, reason: Reason) -> None:

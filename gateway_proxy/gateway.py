@@ -192,7 +192,7 @@ class _Acceptor:
                 return
             near = socket.SocketType(_IPV4, _STREAM, 0, descriptor)
             client = self._gateway.identify(address)
-            if client.has_room(shared.free_connections):
+            if client.has_room(shared.free_connections, source_port):
                 connection = self._protocol(shared, self._lane, client, near, source_port)
                 connection.on_event(connection.near, EPOLLIN)
             else:

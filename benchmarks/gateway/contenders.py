@@ -36,11 +36,12 @@ def _ours(folder: Path) -> list[str]:
 
 def _squid(folder: Path) -> list[str]:
     authority = trustme.CA()
-    (folder / "ca.pem").write_bytes(authority.private_key_pem.bytes() + authority.cert_pem.bytes())
+    pem = folder / "ca.pem"
+    pem.write_bytes(authority.private_key_pem.bytes() + authority.cert_pem.bytes())
     (folder / "squid.conf").write_text(f"""
         http_port 127.0.0.1:3127
         http_port 0.0.0.0:3128 intercept
-        https_port 0.0.0.0:3129 intercept ssl-bump cert={folder}/ca.pem generate-host-certificates=off
+        https_port 0.0.0.0:3129 intercept ssl-bump generate-host-certificates=off cert={pem}
         acl listed ssl::server_name {NAME}
         acl listed_host dstdomain -n {NAME}
         acl hello at_step SslBump1
@@ -105,7 +106,8 @@ def _nginx(folder: Path) -> list[str]:
     settings = f"""stream {{
         resolver {RESOLVER} ipv6=off;
         map $ssl_preread_server_name $site {{ {NAME} {NAME}:443; }}
-        server {{ listen 443 backlog=4096; ssl_preread on; proxy_buffer_size 256k; proxy_pass $site; }}
+        proxy_buffer_size 256k;
+        server {{ listen 443 backlog=4096; ssl_preread on; proxy_pass $site; }}
     }}"""
     return nginx_command(folder, "relay", settings)
 

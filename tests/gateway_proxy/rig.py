@@ -70,8 +70,9 @@ class Computers:
         return peer
 
     def reaches(self, name, **options):
-        with self.send(443, hello_for(name), **options) as peer:
+        with suppress(ConnectionError), self.send(443, hello_for(name), **options) as peer:
             return read_exactly(peer, len(hello_for(name))) == hello_for(name)
+        return False
 
     def ask(self, query, kind="A", source=ADA, tcp=False):
         if isinstance(query, str):
@@ -92,10 +93,12 @@ class Standalone:
         self.log.touch()
         self.start()
 
-    def start(self):
+    def start(self, descriptors=None):
         loads = self._loads()
         command = [sys.executable, "-m", "gateway_proxy", "--interface", "inside"]
         command += ["--resolver", RESOLVER, "--policy", self.policy_file, "--state", self.folder]
+        if descriptors:
+            command[:0] = ["prlimit", f"--nofile={descriptors}"]
         with self.log.open("a") as log:
             self.process = subprocess.Popen([*self.network.gateway.prefix, *command], stderr=log)
         self._await_load(loads)
