@@ -11,7 +11,7 @@ from pathlib import Path
 
 import trustme
 
-from tests.gateway_proxy.namespaces import ADA, RESOLVER, SITE
+from tests.gateway_proxy.namespaces import ADA, BOB, RESOLVER, SITE
 
 NAME = "example.com"
 
@@ -24,7 +24,7 @@ class Contender:
 
 
 def write_policy(folder: Path, sites: list[str]) -> None:
-    policy = {"clients": {ADA: sites}, "public_ranges": ["203.0.113.0/24"]}
+    policy = {"clients": {ADA: sites, BOB: sites}, "public_ranges": ["203.0.113.0/24"]}
     (folder / "policy.json").write_text(json.dumps(policy))
 
 

@@ -4,11 +4,12 @@ import re
 import signal
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 from benchmarks.gateway.contenders import NAME, OURS, nginx_command, write_policy
 from benchmarks.gateway.track import Track
-from tests.gateway_proxy.namespaces import SITE
+from tests.gateway_proxy.namespaces import BOB, SITE
 
 IDLE_CONNECTIONS = 5000
 Figures = dict[str, float]
@@ -76,6 +77,25 @@ def idle(track: Track, seconds: int) -> Figures:
     return figures
 
 
+def flood(track: Track, seconds: int) -> Figures:
+    """How long a neighbour waits for a reply while one computer opens 2,000 connections at once."""
+    waits_ms = []
+    program, hello = str(track.folder.parent / "hello_load"), track.folder / "hello"
+    origin = [program, "origin", "443", "1000"]
+    with track.running(track.network.outside, origin, 443), ThreadPoolExecutor() as pool:
+        load = pool.submit(
+            track.load, program, "client", track.target, 443, hello, 1000, 2000, seconds
+        )
+        while not load.done():
+            started = time.monotonic()
+            with track.connect(BOB) as peer:
+                assert peer.recv(1)
+            waits_ms.append((time.monotonic() - started) * 1000)
+            time.sleep(0.02)
+        load.result()
+    return {"Neighbour's worst wait in a flood, ms": max(waits_ms)}
+
+
 def _time_removal(track: Track, peers: list[socket.socket]) -> float:
     write_policy(track.folder, [])
     started = time.monotonic()
@@ -99,6 +119,7 @@ MEASURES = {
     "idle": (443, idle),
     "connections": (443, connections),
     "bulk": (443, bulk),
+    "flood": (443, flood),
     "http": (80, http),
     "dns": (53, dns),
 }

@@ -11,7 +11,7 @@ import psutil
 
 from benchmarks.gateway.contenders import NAME, OURS, Contender, dnsmasq_command
 from tests.gateway_proxy.hellos import openssl_hello
-from tests.gateway_proxy.namespaces import ALIAS, SITE, Namespace, Network, wait_for
+from tests.gateway_proxy.namespaces import ADA, ALIAS, SITE, Namespace, Network, wait_for
 
 GATEWAY_CORE, LOAD_CORE = (str(core) for core in sorted(os.sched_getaffinity(0))[:2])
 
@@ -74,8 +74,8 @@ class Track:
         output = self.network.computers.run(*pinned, check=True, text=True).stdout
         return output, sum(self.process.cpu_times()[:2]) - before
 
-    def connect(self) -> socket.socket:
+    def connect(self, source: str = ADA) -> socket.socket:
         with self.network.computers.entered():
-            peer = socket.create_connection((self.target, 443), 10)
+            peer = socket.create_connection((self.target, 443), 10, (source, 0))
         peer.sendall(self.hello)
         return peer

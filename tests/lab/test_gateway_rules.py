@@ -52,7 +52,7 @@ def test_traffic_counts_the_bytes_that_curl_moved(lab, hired):
 
     def counted():
         used = lab.json("site", "traffic", hired.name)["used"]
-        lines = [each for each in used if each["site"] == "docs.example.org"]
+        lines = [each for each in used if each["name"] == "docs.example.org"]
         return [sum(each[key] for each in lines) for key in ("bytes_sent", "bytes_received")]
 
     wait_until(lambda: counted() == [sent, head + body], "curl's own counts")
