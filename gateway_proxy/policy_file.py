@@ -50,6 +50,8 @@ def read_policy(path: Path, parse: Callable[[bytes], GatewayPolicy]) -> GatewayP
     except ValidationError as error:
         fault = error.errors()[0]
         cause = f"{' '.join(map(str, fault['loc'])) or 'the top level'}: {fault['msg']}"
+    except json.JSONDecodeError as error:
+        cause = f"it is not valid JSON ({error})"
     except (OSError, ValueError, RecursionError, Refusal) as error:
         cause = str(error)
     log.error("admitting nothing, because %s cannot be used: %s", path, cause)
