@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from fleet.employees.tables import Employee
 from fleet.signals import EmployeeKeysRevoked
-from fleet.usage.ledger import charge_service, day_price_nano, to_nano
+from fleet.usage.ledger import day_price_nano, to_nano
 from fleet.usage.openrouter import OpenRouter, OpenRouterError
+from tests.fleet.work.office import ask_model
 
 
 def billed(desk):
@@ -44,7 +45,9 @@ def test_usage_agrees_with_the_bill_however_calls_were_reported(ada, office, mon
     monkeypatch.setattr(office.account, "generation_lag", timedelta(seconds=30))
     ada.event()
     session = ada.start()
-    whole, cancelled, silent = (ada.ask_model(session, cost) for cost in (0.25, 0.0625, 0.5))
+    whole, cancelled, silent = (
+        ask_model(office.account, session, cost) for cost in (0.25, 0.0625, 0.5)
+    )
     for report in (unsettled(whole), whole, whole, unsettled(whole), unsettled(cancelled)):
         ada.report(report)
     ada.end(session)
@@ -68,12 +71,10 @@ def test_the_cap_counts_the_computer_and_holds_until_it_is_raised_or_the_month_e
     ada.event()
     session = ada.start()
     assert ada.duty().budget_usd == pytest.approx(1 - 7 / 31)
-    ada.report(ada.ask_model(session, 0.7))
-    with office.api.controller.write() as db:
-        charge_service(db, session.id, "image", 0.04)
-    assert ada.duty().budget_usd == pytest.approx(1 - 7 / 31 - 0.04)
+    ada.report(ask_model(office.account, session, 0.7))
+    assert ada.duty().budget_usd == pytest.approx(1 - 7 / 31)
     assert ada.notices("cap-reached") == []
-    ada.report(ada.ask_model(session, 0.1))
+    ada.report(ask_model(office.account, session, 0.1))
     ada.end(session, "out_of_budget")
     assert ada.say("Hello?")["waiting_because"] == "it has reached its monthly cap"
     assert ada.show()["next_work_at"] == "2027-04-01T00:00:00Z"
@@ -112,7 +113,7 @@ def test_revoking_counts_what_the_key_spent_and_deleting_a_customer_leaves_no_ke
     ada = office.hire(customer="globex")
     ada.say("Hello")
     session = ada.start()
-    ada.ask_model(session, 0.125)
+    ask_model(office.account, session, 0.125)
     with office.api.controller.write() as db:
         db.signal(EmployeeKeysRevoked(db.get_one(Employee, ada.id)))
     office.pass_time()

@@ -100,30 +100,26 @@ class Desk:
     def notices(self, kind):
         return [notice["text"] for notice in self.events("notice") if notice["kind"] == kind]
 
-    def ask_model(self, session, cost):
-        """A real call with the session's key. Returns the report that a daemon would make of it."""
-        self.office.account.model.play(Turn(text="Fine.", cost=cost))
-        answer = (
-            self.office.models.post(
-                f"{session.models.base_url}/chat/completions",
-                headers={"Authorization": f"Bearer {session.models.api_key}"},
-                json={
-                    "model": session.models.main,
-                    "messages": [{"role": "user", "content": "Hi"}],
-                },
-            )
-            .raise_for_status()
-            .json()
-        )
-        return work.ModelSpend(
-            session_id=session.id,
-            call_id=f"call-{answer['id']}",
-            model=session.models.main,
-            generation_id=answer["id"],
-            cost_usd=answer["usage"]["cost"],
-            prompt_tokens=answer["usage"]["prompt_tokens"],
-            completion_tokens=answer["usage"]["completion_tokens"],
-        )
+
+def ask_model(account, session, cost):
+    """A real call with the session's key. Returns the report that a daemon would make of it."""
+    account.model.play(Turn(text="Fine.", cost=cost))
+    response = httpx.post(
+        f"{session.models.base_url}/chat/completions",
+        headers={"Authorization": f"Bearer {session.models.api_key}"},
+        json={"model": session.models.main, "messages": [{"role": "user", "content": "Hi"}]},
+        trust_env=False,
+    )
+    answer = response.raise_for_status().json()
+    return work.ModelSpend(
+        session_id=session.id,
+        call_id=f"call-{answer['id']}",
+        model=session.models.main,
+        generation_id=answer["id"],
+        cost_usd=answer["usage"]["cost"],
+        prompt_tokens=answer["usage"]["prompt_tokens"],
+        completion_tokens=answer["usage"]["completion_tokens"],
+    )
 
 
 def install_desk(machine, link):
@@ -146,8 +142,8 @@ def install_desk(machine, link):
 class Office:
     """Time stands still, and chores run only in `pass_time`."""
 
-    def __init__(self, api, account, clock, models):
-        self.api, self.account, self.clock, self.models = api, account, clock, models
+    def __init__(self, api, account, clock):
+        self.api, self.account, self.clock = api, account, clock
         self._numbers = itertools.count(1)
 
     def hire(self, name=None, customer="acme", **terms):
@@ -179,8 +175,7 @@ def open_office(folder, settings=None, secrets=None):
         running_fleet(
             folder, models | (settings or {}), key | (secrets or {}), clock, False
         ) as api,
-        httpx.Client(trust_env=False) as http,
     ):
         api.sim.backend.programs.append(install_desk)
         api.add_customer("acme", time_zone="Europe/Sofia")
-        yield Office(api, account, clock, http)
+        yield Office(api, account, clock)

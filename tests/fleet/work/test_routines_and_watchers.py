@@ -20,8 +20,8 @@ def test_a_brief_with_an_invisible_character_is_refused(hidden):
 
 def test_a_brief_as_windows_saves_it_is_taken():
     assert (
-        BRIEF.validate_python("\ufeffОтчет \u2714\ufe0f\r\n\tдо 9\r\n")
-        == "Отчет \u2714\ufe0f\n\tдо 9"
+        BRIEF.validate_python("\ufeffRésumé \u2714\ufe0f\r\n\tby 9\r\n")
+        == "Résumé \u2714\ufe0f\n\tby 9"
     )
 
 
