@@ -12,7 +12,9 @@ from core.link.work import ModelSpend
 from fleet.controller import Controller
 from fleet.employees.tables import Employee, EmployeeState
 from fleet.events.publish import tell_manager
+from fleet.machines.lookup import push_to_computers
 from fleet.machines.tables import Machine
+from fleet.store.base import new_id
 from fleet.store.database import Transaction
 from fleet.usage.tables import Account, Charge, DailyUsage, ModelKey
 from fleet.work.tables import SessionState, WorkSession
@@ -91,8 +93,10 @@ def session_totals(db: Transaction, session_id: str) -> Totals:
 
 
 def budget_usd(db: Transaction, employee: Employee, session_id: str) -> float:
-    """What a session may spend in all, counted from its start."""
-    spent_by_others = spent_nano(db, employee.id) - session_totals(db, session_id).nano_usd
+    """What a session may spend on its own model calls, counted from its start."""
+    own = (Charge.session_id == session_id, Charge.key_hash.is_not(None))
+    own_nano = int(db.scalar(select(func.sum(Charge.nano_usd)).where(*own)) or 0)
+    spent_by_others = spent_nano(db, employee.id) - own_nano
     return max(0, to_nano(employee.cap_usd) - spent_by_others) / NANO
 
 
@@ -128,7 +132,10 @@ def settle(
     db: Transaction, charge: Charge, nano_usd: int, tokens: tuple[int, int] = (0, 0)
 ) -> None:
     day = _daily(db, charge.employee_id, charge.day)
-    day.models_nano_usd += nano_usd - (charge.nano_usd or 0)
+    change = nano_usd - (charge.nano_usd or 0)
+    day.models_nano_usd += change
+    if charge.key_hash and (key := db.get(ModelKey, charge.key_hash)):
+        key.booked_nano_usd += change
     day.tokens_in += tokens[0] - charge.tokens_in
     day.tokens_out += tokens[1] - charge.tokens_out
     charge.nano_usd, charge.look_at = nano_usd, None
@@ -156,6 +163,15 @@ def take_spend(db: Transaction, machine: Machine, spend: ModelSpend) -> None:
     # What was booked as unexplained may have been this very call.
     if not is_open and (key := db.get(ModelKey, session.key_hash)):
         key.look_at = db.now
+
+
+def charge_service(db: Transaction, session_id: str, service: str, usd: float) -> None:
+    """A model call that the controller made for a session, on a key of its own."""
+    session = db.get_one(WorkSession, session_id)
+    charge = open_charge(db, session, new_id("svc"), service)
+    charge.key_hash = None
+    settle(db, charge, to_nano(usd))
+    push_to_computers(db, session.employee_id)
 
 
 def day_price_nano(monthly_usd: float, day: date) -> int:

@@ -8,7 +8,7 @@ shrinks again if a late report explains it, so nothing is counted twice.
 import logging
 from datetime import timedelta
 
-from sqlalchemy import func, select, update
+from sqlalchemy import select, update
 
 from core.errors import Refusal
 from fleet.controller import Controller
@@ -93,15 +93,16 @@ def compare_total(controller: Controller, asked: ModelKey) -> None:
 
 
 def _book_surplus(db: Transaction, key: ModelKey, billed_nano: int) -> None:
-    booked = db.scalar(select(func.sum(Charge.nano_usd)).where(Charge.key_hash == key.hash))
-    surplus = billed_nano - int(booked or 0)
+    surplus = billed_nano - key.booked_nano_usd
     if surplus > ROUNDING_NANO and key.last_session_id:
         session = db.get_one(WorkSession, key.last_session_id)
         entry = db.get(Charge, (session.id, ledger.UNEXPLAINED))
         entry = entry or ledger.open_charge(db, session, ledger.UNEXPLAINED, "")
         ledger.settle(db, entry, (entry.nano_usd or 0) + surplus)
     elif surplus < -ROUNDING_NANO:
-        entries = select(Charge).filter_by(key_hash=key.hash, call_id=ledger.UNEXPLAINED)
+        entries = select(Charge).filter_by(
+            employee_id=key.employee_id, key_hash=key.hash, call_id=ledger.UNEXPLAINED
+        )
         for entry in db.scalars(entries.order_by(Charge.day.desc())).all():
             explained = min(-surplus, entry.nano_usd or 0)
             ledger.settle(db, entry, (entry.nano_usd or 0) - explained)

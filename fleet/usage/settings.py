@@ -9,6 +9,6 @@ class ModelSettings(SettingsTable):
     TABLE = "models"
 
     endpoint: str = "https://openrouter.ai/api/v1"
-    # Every call is pinned to these. A bare slug would match the provider's every region.
-    providers: list[str] = Field(["amazon-bedrock/us", "google-vertex/us"], min_length=1)
+    # Every call is pinned to these. A bare slug matches the provider's every region.
+    providers: list[str] = Field(["anthropic", "amazon-bedrock", "google-vertex"], min_length=1)
     context_tokens: int = Field(200_000, ge=64_000)

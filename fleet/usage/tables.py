@@ -29,6 +29,8 @@ class ModelKey(Table):
     employee_id: Mapped[EmployeeId]
     sealed: Mapped[bytes]
     limit_usd: Mapped[float]
+    # The sum of its charges.
+    booked_nano_usd: Mapped[int] = mapped_column(default=0)
     revoked: Mapped[bool] = mapped_column(default=False)
     # When its total at the provider is next compared with ours, and how often it has been.
     look_at: Mapped[datetime | None] = mapped_column(index=True)
@@ -44,8 +46,8 @@ class Charge(Table):
     session_id: Mapped[str] = mapped_column(owned_by("sessions.id"), primary_key=True)
     call_id: Mapped[str] = mapped_column(primary_key=True)
     employee_id: Mapped[EmployeeId]
-    key_hash: Mapped[str | None] = mapped_column(index=True)
-    day: Mapped[date]
+    key_hash: Mapped[str | None]
+    day: Mapped[date] = mapped_column(index=True)
     model: Mapped[str]
     generation_id: Mapped[str | None]
     nano_usd: Mapped[int | None]

@@ -19,6 +19,7 @@ from fleet.work import conversations, documents
 from fleet.work.aftermath import MAX_CUT_OFFS, Ending
 from fleet.work.decision import Cause
 from fleet.work.events import SessionFinished
+from fleet.work.metrics import SESSIONS_ENDED
 from fleet.work.news import settle_news
 from fleet.work.screening import screened, withheld
 from fleet.work.signals import SessionClosed
@@ -44,6 +45,9 @@ def abandon(db: Transaction, employee: Employee, session: WorkSession, why: str)
 def close(
     db: Transaction, employee: Employee, session: WorkSession, ended: work.SessionEnded
 ) -> None:
+    if ended.outcome is Outcome.STOPPED and not session.stopping:
+        # Nobody asked for it, so it counts, or the work could be stopped and restarted for ever.
+        ended = ended.model_copy(update={"outcome": Outcome.INTERRUPTED})
     session.state, session.ended_at, session.opening = SessionState.ENDED, db.now, {}
     session.outcome, session.exit_status = ended.outcome, ended.exit_status
     session.detail = cut(withheld(ended.detail) or tidy(ended.detail), MAX_DETAIL_CHARS)
@@ -184,6 +188,7 @@ def _announce(db: Transaction, employee: Employee, session: WorkSession, outcome
     details = {"session": session.id, "purpose": session.purpose, "outcome": outcome}
     actor = f"employee:{employee.name}"
     record(db, actor, "session.end", employee.customer_id, employee.full_name, **details)
+    db.after_commit(SESSIONS_ENDED.labels(outcome).inc)
     db.signal(SessionClosed(employee, session))
     push_to_computers(db, employee.id)
     db.announce(work_topic(employee.id))

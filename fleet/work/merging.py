@@ -9,18 +9,16 @@ def merge(base: str, employees: str, persons: str, max_chars: int) -> str | None
         return employees
     if employees == base:
         return persons
+    edits = Merge3(base.splitlines(), employees.splitlines(), persons.splitlines())
     lines: list[str] = []
-    for kind, *versions in Merge3(_lines(base), _lines(employees), _lines(persons)).merge_groups():
+    for kind, *versions in edits.merge_groups():
         if kind != "conflict":
             lines += versions[0]
         elif not versions[0]:
             # Both only added lines at one place, usually the end: neither undoes the other.
-            lines += [*versions[1], *(line for line in versions[2] if line not in versions[1])]
+            said = {line for line in versions[1] if any(map(str.isalnum, line))}
+            lines += [*versions[1], *(line for line in versions[2] if line not in said)]
         else:
             return None
     merged = "\n".join(lines)
     return merged if len(merged) <= max_chars else None
-
-
-def _lines(text: str) -> list[str]:
-    return text.splitlines()

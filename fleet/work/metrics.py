@@ -1,30 +1,25 @@
 from collections.abc import Iterator
 
-from prometheus_client import Histogram, Metric
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client import Counter, Histogram, Metric
 from sqlalchemy import func, select
 
+from core.link.work import Outcome
+from fleet.metrics import gauge
 from fleet.store.database import Transaction
+from fleet.work.decision import Cause
 from fleet.work.tables import SessionState, Wake, WorkSession
 
 WAKE_SECONDS = Histogram(
     "fleet_session_start_seconds", "From opening a session to the report that its runner started."
 )
+SESSIONS_ENDED = Counter("fleet_sessions_ended", "Work sessions that ended.", ["outcome"])
+for _outcome in Outcome:
+    SESSIONS_ENDED.labels(_outcome)
 
 
 def collect(db: Transaction) -> Iterator[Metric]:
     running = select(func.count()).where(WorkSession.state == SessionState.OPEN)
-    yield GaugeMetricFamily("fleet_sessions_open", "Open sessions.", db.scalar(running))
-    ended = CounterMetricFamily("fleet_sessions_ended", "Ended sessions.", labels=["outcome"])
-    for outcome, count in db.execute(
-        select(WorkSession.outcome, func.count()).group_by(WorkSession.outcome)
-    ):
-        if outcome:
-            ended.add_metric([outcome], count)
-    yield ended
-    waiting = GaugeMetricFamily("fleet_wakes_waiting", "What awaits a session.", labels=["cause"])
-    for cause, count in db.execute(
-        select(Wake.cause, func.count()).where(Wake.session_id.is_(None)).group_by(Wake.cause)
-    ):
-        waiting.add_metric([cause], count)
-    yield waiting
+    yield gauge("fleet_sessions_open", "Open work sessions.", [], db.execute(running))
+    waiting = select(Wake.cause, func.count()).where(Wake.session_id.is_(None)).group_by(Wake.cause)
+    counts = dict.fromkeys(Cause, 0) | dict(db.execute(waiting).all())
+    yield gauge("fleet_wakes_waiting", "What waits for a session.", ["cause"], counts.items())

@@ -11,6 +11,7 @@ from fleet.controller import Controller
 from fleet.employees.tables import Employee, EmployeeState
 from fleet.errors import Conflict, NotFound
 from fleet.names import Line
+from fleet.requests.standing import is_trusted
 from fleet.settings import Strict
 from fleet.store.base import new_id
 from fleet.store.database import Transaction
@@ -58,7 +59,7 @@ def find_routine(db: Transaction, employee: Employee, reference: str) -> Routine
 
 
 def add_routine(db: Transaction, employee: Employee, wanted: NewRoutine) -> Routine:
-    limit = MAX_ROUTINES
+    limit = MAX_ROUTINES_WHEN_TRUSTED if is_trusted(db, employee) else MAX_ROUTINES
     if len(routines_of(db, employee.id)) >= limit:
         raise Conflict(f"{employee.name} may have at most {limit} routines; remove one first")
     routine = Routine(id=new_id("rtn"), employee_id=employee.id, zone=employee.customer.time_zone)

@@ -50,6 +50,7 @@ class WorkSession(Table):
             sqlite_where=_IS_OPEN,
             postgresql_where=_IS_OPEN,
         ),
+        Index("sessions_by_state", "employee_id", "state"),
         Index("sessions_by_end", "employee_id", "ended_at"),
     )
 

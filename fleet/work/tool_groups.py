@@ -10,7 +10,16 @@ from fleet.errors import Forbidden
 MEMORY = "memory"
 WORKSPACE = "workspace"
 TOOL_SERVERS = "tool-servers"
-ON_THE_COMPUTER = ("terminal", "files", "skills", "helpers", "install", "services", TOOL_SERVERS)
+ON_THE_COMPUTER = (
+    "terminal",
+    "files",
+    "skills",
+    "helpers",
+    "install",
+    "services",
+    "desktop",
+    TOOL_SERVERS,
+)
 
 
 def switchable(controller: Controller) -> list[str]:

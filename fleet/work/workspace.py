@@ -10,8 +10,9 @@ from typing import Any
 import httpx
 
 from core.link import work
-from fleet.errors import Forbidden, NotFound, Unavailable
+from fleet.errors import NotFound, Unavailable
 from fleet.journal.chain import record
+from fleet.requests import acts
 from fleet.sites.grants import Grant
 from fleet.store.database import Transaction
 from fleet.usage.provider import site_of
@@ -90,8 +91,8 @@ def relay(use: ToolUse, name: str, arguments: dict[str, Any]) -> work.ToolResult
         if (tool := next((t for t in session.list_tools() if t.name == name), None)) is None:
             raise NotFound("there is no such tool")
         with use.controller.write() as db:
-            if is_act(tool):
-                raise Forbidden(f"{name} acts outside the computer, which needs a person's yes")
+            if is_act(tool) and (waiting := acts.use_or_file(db, employee, name, arguments)):
+                return work.ToolResult(text=waiting)
             actor, details = f"employee:{employee.name}", {"session": use.session_id}
             record(db, actor, "workspace.call", employee.customer_id, name, **details)
         result = session.call_tool(name, arguments)

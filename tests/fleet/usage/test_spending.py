@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from fleet.employees.tables import Employee
 from fleet.signals import EmployeeKeysRevoked
-from fleet.usage.ledger import day_price_nano, to_nano
+from fleet.usage.ledger import charge_service, day_price_nano, to_nano
 from fleet.usage.openrouter import OpenRouter, OpenRouterError
 from tests.fleet.work.office import ask_model
 
@@ -72,7 +72,9 @@ def test_the_cap_counts_the_computer_and_holds_until_it_is_raised_or_the_month_e
     session = ada.start()
     assert ada.duty().budget_usd == pytest.approx(1 - 7 / 31)
     ada.report(ask_model(office.account, session, 0.7))
-    assert ada.duty().budget_usd == pytest.approx(1 - 7 / 31)
+    with office.api.controller.write() as db:
+        charge_service(db, session.id, "image", 0.04)
+    assert ada.duty().budget_usd == pytest.approx(1 - 7 / 31 - 0.04)
     assert ada.notices("cap-reached") == []
     ada.report(ask_model(office.account, session, 0.1))
     ada.end(session, "out_of_budget")

@@ -13,7 +13,10 @@ def test_edits_of_different_lines_are_both_kept():
 
 
 def test_lines_that_both_add_at_the_end_are_both_kept():
-    assert merge(BASE, BASE + "\nmine", BASE + "\ntheirs\n", 100) == BASE + "\nmine\ntheirs"
+    assert (
+        merge(BASE, BASE + "\n--\nmine", BASE + "\n--\ntheirs\nmine\n", 100)
+        == BASE + "\n--\nmine\n--\ntheirs"
+    )
 
 
 def test_edits_of_one_line_clash():

@@ -24,9 +24,10 @@ def event_stream_server(calls):
     """The ways of MCP that the lab's workspace leaves out: sessions, pages and event streams."""
     app = FastAPI()
     schema = {"type": "object"}
+    act = {"name": "send_mail", "inputSchema": schema, "_meta": {"fleet/act": True}}
     pages = {
         None: {"tools": [{"name": "get_task", "inputSchema": schema}], "nextCursor": "2"},
-        "2": {"tools": [{"name": "flood", "inputSchema": schema}]},
+        "2": {"tools": [{"name": "flood", "inputSchema": schema}, act]},
     }
 
     @app.post("/mcp")
@@ -74,6 +75,14 @@ def test_the_workspaces_tools_are_relayed_to_a_running_session_alone(ada):
         assert (headers["Fleet-Employee"], headers["Fleet-Session"]) == (ada.id, session.id)
         assert TOKEN not in ada.duty().model_dump_json()
 
+        ada.use(session, "send_mail", to="boris")
+        assert len(calls) == 1
+        (request,) = ada.api.get("/requests", employee=ada.id)
+        ada.api.post(f"/requests/{request['id']}/approve")
+        for to in ("someone else", "boris", "boris"):
+            ada.use(session, "send_mail", to=to)
+        assert [params["arguments"] for params, _ in calls[1:]] == [{"to": "boris"}]
+
         with pytest.raises(Refusal, match="too long"):
             ada.use(session, "flood")
         with pytest.raises(Refusal, match="private key"):
@@ -87,7 +96,7 @@ def test_the_workspaces_tools_are_relayed_to_a_running_session_alone(ada):
             ada.use(session, "get_task")
         assert "workspace" in ada.duty().disabled_tool_groups
         assert "get_task" not in offered(ada, session)
-        assert len(calls) == 2
+        assert len(calls) == 3
     ada.api.request("PUT", f"{ada.path}/tool-groups/workspace", json={"on": True})
     assert "get_task" not in offered(ada, session)
     with pytest.raises(Refusal, match="cannot reach the workspace"):
