@@ -34,12 +34,22 @@ class Gate:
         self.running: Running | None = None
         self._turn = asyncio.Lock()
         self._listeners: list[Callable[[Ending], Awaitable[None]]] = []
+        self._start_listeners: list[Callable[[str], None]] = []
 
     @asynccontextmanager
     async def gap(self) -> AsyncIterator[None]:
         """Wait until no session runs, and start none until the block ends. Wakes are kept."""
         async with self._turn:
             yield
+
+    def on_start(self, listener: Callable[[str], None]) -> None:
+        """Listeners are given the session's id just before its unit starts."""
+        self._start_listeners.append(listener)
+
+    def begin(self, running: Running) -> None:
+        self.running = running
+        for listener in self._start_listeners:
+            listener(running.session_id)
 
     def on_end(self, listener: Callable[[Ending], Awaitable[None]]) -> None:
         """Listeners hear of a session's end before the next session or gap begins."""

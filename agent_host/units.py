@@ -25,6 +25,8 @@ AS_EMPLOYEE = (
     "TimeoutStopSec=5",
     "OOMPolicy=continue",
     "IgnoreSIGPIPE=no",
+    # The desktop and the browser of the full image.
+    "EnvironmentFile=/etc/environment",
     *(f"Environment={name}={value}" for name, value in account.ENVIRONMENT.items()),
 )
 

@@ -12,7 +12,13 @@ import threading
 from pathlib import Path
 from typing import Any
 
-TOOLSETS = {"terminal": "terminal", "files": "file", "skills": "skills", "helpers": "delegation"}
+TOOLSETS = {
+    "terminal": "terminal",
+    "files": "file",
+    "skills": "skills",
+    "helpers": "delegation",
+    "desktop": "vision",
+}
 # Hermes itself refuses mkfs, dd to a disk, removing system folders, and shutdown.
 SLIPS = ["*wipefs *", "*blkdiscard *", "*shred */dev/*", "*sgdisk *--zap*"]
 REVIEW_AFTER_STEPS = 8
@@ -36,7 +42,9 @@ def configuration(opening: dict[str, Any]) -> dict[str, Any]:
     servers["employee"] = {"url": opening["tools_url"], "tools": no_extras, "timeout": 900}
     return {
         # The default of 65,536 is refused by a provider when the key cannot afford that many.
-        "model": endpoint | window | {"default": opening["model"], "max_tokens": 16_384},
+        "model": endpoint
+        | window
+        | {"default": opening["model"], "max_tokens": 16_384, "supports_vision": True},
         "agent": {"environment_probe": False, "verify_on_stop": False},
         "approvals": {"deny": SLIPS},
         "memory": {
@@ -49,12 +57,13 @@ def configuration(opening: dict[str, Any]) -> dict[str, Any]:
         "skills": {"creation_nudge_interval": 0, "external_dirs": [opening["given_skills"]]},
         "curator": {"enabled": False},
         "model_catalog": {"enabled": False},
-        "lsp": {"enabled": False},
+        "lsp": {"install_strategy": "manual"},
         "security": {"tirith_enabled": False, "allow_lazy_installs": False},
         "auxiliary": {
             "title_generation": {"enabled": False},
             "background_review": cheap,
             "compression": cheap,
+            "vision": cheap,
         },
         "delegation": {
             "model": opening["cheap_model"],

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from agent_host import account, address
+from agent_host.screen import desktop
 from core.link.machine import Assignment
 from core.link.work import MAX_MEMORY_CHARS, ChatMessage, Session
 
@@ -68,6 +69,10 @@ def opening(session: Session, assignment: Assignment) -> dict[str, Any]:
     if session.limits.helpers == 0:
         disabled.add("helpers")
     servers = [] if "tool-servers" in disabled else session.tool_servers
+    if not desktop.is_installed():
+        disabled.add(desktop.TOOL_GROUP)
+    if desktop.TOOL_GROUP not in disabled:
+        servers = [*servers, desktop.BROWSER]
     identity = f"You are {assignment.name}, an AI employee ({assignment.role})"
     identity += f" of {assignment.customer}."
     return {

@@ -80,7 +80,7 @@ class Run:
         first_line = json.dumps(opening(self.session, self._host.require_active()))
         remove(GIVEN_SKILLS)
         write_skills(GIVEN_SKILLS, skill_files(self.session, read_only=True))
-        self._host.sessions.running = Running(self.session.id, units.cgroup_of(self._unit))
+        self._host.sessions.begin(Running(self.session.id, units.cgroup_of(self._unit)))
         command = units.unit_command(
             self._unit,
             account.module_command("agent_host.runners.start"),

@@ -18,8 +18,8 @@ def server_from(name: str, target: list[str], settings: list[str]) -> ToolServer
 
 
 def check_settings(server: ToolServer) -> None:
-    if server.name == "employee":
-        raise Refusal("the name employee is taken; choose another")
+    if server.name in ("employee", "browser"):
+        raise Refusal(f"the name {server.name} is taken; choose another")
     if server.url and not LOOPBACK_URL.fullmatch(server.url):
         raise Refusal("a tool server must be on this computer: give a command or http://127.0.0.1")
     if not all(map(SETTING_NAME.fullmatch, server.env)):
