@@ -56,7 +56,7 @@ def up(
         Path | None, typer.Option(help="The public key that releases must be signed with.")
     ] = None,
     image: Annotated[
-        Variant | None, typer.Option(help="slim, or full with Chromium and npm.")
+        Variant | None, typer.Option(help="slim, or full with a desktop and npm.")
     ] = None,
 ) -> None:
     """Start the lab, unless it is running, and select the context "lab"."""
@@ -148,7 +148,7 @@ def logs(
     """Show a machine's journal, also when it is off, or one of the lab's own logs."""
     lab = LabClient.current()
     options = [f"--lines={lines}", *["--follow"] * follow]
-    if source in list(Target):
+    if source.name in Target.__members__:
         disk = lab.folder.server(_server(lab, source, name)["id"]) / "disk"
         options += [f"--unit={unit}"] if unit else []
         command = ["journalctl", "--no-pager", f"--directory={disk}/var/log/journal", *options]

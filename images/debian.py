@@ -8,7 +8,7 @@ from pathlib import Path
 
 from core.errors import Refusal
 from images.cache import cached
-from images.overlay import mounted, run_inside
+from images.overlay import mounted, run_online
 from images.programs import CONTAINED
 
 SUITE = "bookworm"
@@ -43,7 +43,7 @@ chmod +x /usr/sbin/policy-rc.d
 apt-get update -qq --error-on=any
 apt-get install -y -qq -o Dpkg::Options::=--force-unsafe-io {packages}
 apt-get clean
-rm -rf /usr/sbin/policy-rc.d /etc/resolv.conf /var/lib/apt/lists/*
+rm -rf /usr/sbin/policy-rc.d /var/lib/apt/lists/*
 """
 
 
@@ -66,8 +66,7 @@ def package_layer(lower: Sequence[Path], packages: Sequence[str]) -> Path:
 
     def build(draft: Path) -> None:
         with mounted(lower, draft) as root:
-            (root / "etc/resolv.conf").write_bytes(Path("/etc/resolv.conf").read_bytes())
-            run_inside(root, script)
+            run_online(root, script)
 
     progress = f"Adding {', '.join(packages)} to the image (a minute or two, cached afterwards)"
     return cached("packages", [script, *(layer.name for layer in lower)], build, progress)

@@ -1,5 +1,6 @@
 """Stacking layers into one root."""
 
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -71,4 +72,13 @@ def run_inside(root: Path, script: str) -> str:
         *("unshare", "--root=root", "--mount-proc"),
         *("env", "-i", "PATH=/usr/sbin:/usr/bin", "DEBIAN_FRONTEND=noninteractive"),
         *("sh", "-ec", script),
+    )
+
+
+def run_online(root: Path, script: str) -> str:
+    """The same, with this host's name servers and certificate authorities on loan."""
+    shutil.copyfile("/etc/resolv.conf", root / "etc/resolv.conf")
+    shutil.copyfile("/etc/ssl/certs/ca-certificates.crt", root / "run/authorities.pem")
+    return run_inside(
+        root, f"export NODE_EXTRA_CA_CERTS=/run/authorities.pem\n{script}\nrm /etc/resolv.conf"
     )

@@ -14,15 +14,13 @@ from pathlib import Path
 from core.errors import Refusal
 from images.cache import cached
 from images.debian import base_layer, package_layer
+from images.desktop import desktop_layers
 from images.overlay import mounted, run_inside
 from images.payload import PRODUCTS, compiled_package, copy_files, fingerprint, source_files, wheels
 
 __all__ = ["VARIANTS", "image_layers", "mounted", "project_version"]
 
-VARIANTS: dict[str, tuple[str, ...]] = {
-    "slim": (),
-    "full": ("chromium", "chromium-sandbox", "fonts-dejavu-core", "nodejs", "npm"),
-}
+VARIANTS = ("slim", "full")
 
 _FILES = Path(__file__).parent / "files"
 _GUEST_SETUP = Path(__file__).parent / "guest.py"
@@ -63,9 +61,10 @@ def image_layers(
     if os.geteuid() != 0:
         raise Refusal("building the image needs root; run the command with sudo")
     layers = [base_layer()]
-    for packages in (VARIANTS[variant], extra_packages):
-        if packages:
-            layers.append(package_layer(layers, packages))
+    if variant == "full":
+        layers += desktop_layers(layers)
+    if extra_packages:
+        layers.append(package_layer(layers, extra_packages))
     return [*layers, _wheels_layer(version), _own_layer(layers, version)]
 
 

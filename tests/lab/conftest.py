@@ -15,7 +15,7 @@ from images.tree import image_layers
 from lab.handle import Lab
 from lab.lifecycle import temporary_lab
 
-# The full image adds Chromium and npm, which only tests of those need.
+# The full image adds the desktop, Chromium and npm, which only tests of those need.
 VARIANT = os.environ.get("FLEET_TEST_IMAGE", "full")
 
 _numbers = itertools.count(1)

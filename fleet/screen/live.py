@@ -1,0 +1,169 @@
+"""The viewer's page, and the WebSocket that joins it to a computer's VNC server through SSH."""
+
+import asyncio
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import asyncssh
+from anyio import to_thread
+from fastapi import WebSocket, WebSocketDisconnect
+from fastapi.responses import FileResponse
+from pydantic import BaseModel, Field, ValidationError
+
+from core.errors import Refusal
+from core.link.screen import VNC_PORT
+from fleet.controller import Controller
+from fleet.employees.lookup import find_employed
+from fleet.employees.tables import Employee
+from fleet.errors import Conflict, Forbidden, NotFound, Unavailable
+from fleet.journal.chain import record
+from fleet.machines.lookup import computer_of, gateway_of
+from fleet.machines.tables import Machine
+from fleet.routing import Anyone, TheController, api_router, open_router
+from fleet.screen.links import Pass, require_viewer, sign, verify
+from fleet.screen.rfb import WatchOnly
+from fleet.settings import SettingsTable, Strict
+from fleet.shell.connect import connect_as_employee
+
+HELLO_TIMEOUT_S = 10
+RECHECK_S = 2
+MAX_LINK_S = 8 * 3600
+CHUNK_BYTES = 1 << 16
+PAGE = Path(__file__).parent / "page"
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
+    "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+api = api_router("screen")
+pages = open_router()
+
+
+class ScreenSettings(SettingsTable):
+    TABLE = "screen"
+    # Served from this host, never from a computer, which must not supply code for our origin.
+    novnc: Path = Path("/usr/share/novnc")
+
+
+class LinkRequest(Strict):
+    seconds: int = Field(1800, gt=0, le=MAX_LINK_S)
+    may_take_over: bool = True
+
+
+class Link(BaseModel):
+    url: str
+    expires_at: datetime
+
+
+class Hello(BaseModel):
+    link: str = Field(max_length=4096)
+    take_over: bool = False
+
+
+@api.post("/employees/{employee}/screen-links", status_code=201)
+def make_link(controller: TheController, caller: Anyone, employee: str, asked: LinkRequest) -> Link:
+    """A link that shows this employee's desktop to whoever holds it, until it expires."""
+    if not (controller.settings.table(ScreenSettings).novnc / "core/rfb.js").exists():
+        raise Unavailable(
+            "the viewer needs noVNC: run `apt install novnc` on the controller's host"
+        )
+    with controller.write() as db:
+        found = find_employed(db, caller, employee)
+        require_viewer(caller, found)
+        granted = Pass(
+            employee_id=found.id,
+            token_id=caller.token_id,
+            actor=caller.actor,
+            may_take_over=asked.may_take_over,
+            expires_at=db.now + timedelta(seconds=asked.seconds),
+        )
+        record(db, caller.actor, "screen.link", found.customer_id, found.full_name)
+        # In the fragment, the secret reaches no log and no other site.
+        url = f"{controller.settings.url}/screen/#{sign(db, granted)}"
+    return Link(url=url, expires_at=granted.expires_at)
+
+
+@pages.get("/screen/{name:path}")
+def page(controller: TheController, name: str) -> FileResponse:
+    if name.startswith("novnc/"):
+        folder = controller.settings.table(ScreenSettings).novnc
+        offered = {f"novnc/{it.relative_to(folder)}": it for it in folder.rglob("*.js")}
+    else:
+        offered = {"": PAGE / "index.html"} | {it.name: it for it in PAGE.iterdir()}
+    if name not in offered:
+        raise NotFound("the viewer has no such file")
+    return FileResponse(offered[name], headers=HEADERS)
+
+
+@pages.websocket("/screen/socket")
+async def show_screen(controller: TheController, socket: WebSocket) -> None:
+    """Text goes first, each way: a `Hello`, then `employee` or `error`. VNC's bytes follow."""
+    await socket.accept()
+    with suppress(WebSocketDisconnect, TimeoutError):
+        try:
+            await _show(controller, socket, await _read_hello(socket))
+        except Refusal as refusal:
+            await socket.send_json({"error": str(refusal)})
+        await socket.close()
+
+
+async def _read_hello(socket: WebSocket) -> Hello:
+    try:
+        text = await asyncio.wait_for(socket.receive_text(), HELLO_TIMEOUT_S)
+        return Hello.model_validate_json(text)
+    except (ValidationError, KeyError):
+        raise Refusal("the first message must hold the link") from None
+
+
+def _admit(controller: Controller, hello: Hello) -> tuple[Pass, str, Machine, Machine]:
+    granted = _check(controller, hello)
+    if hello.take_over and not granted.may_take_over:
+        raise Forbidden("this link is for watching only")
+    with controller.write() as db:
+        employee = db.get(Employee, granted.employee_id)
+        computer = employee and computer_of(db, employee.id)
+        gateway = employee and gateway_of(db, employee.customer_id)
+        if not (employee and computer and gateway) or computer.revoked:
+            raise Conflict("the employee has no computer to show")
+        act = "screen.take_over" if hello.take_over else "screen.watch"
+        record(db, granted.actor, act, employee.customer_id, employee.full_name)
+        return granted, employee.full_name, gateway, computer
+
+
+def _check(controller: Controller, hello: Hello) -> Pass:
+    with controller.read() as db:
+        return verify(db, hello.link)
+
+
+async def _show(controller: Controller, socket: WebSocket, hello: Hello) -> None:
+    granted, name, gateway, computer = await to_thread.run_sync(_admit, controller, hello)
+    async with connect_as_employee(controller.vault, gateway, computer, granted.actor) as ssh:
+        try:
+            screen, controls = await ssh.open_connection("127.0.0.1", VNC_PORT)
+        except asyncssh.ChannelOpenError:
+            raise Conflict(f"{name} has no desktop; only the full image has one") from None
+        await socket.send_json({"employee": name, "may_take_over": granted.may_take_over})
+
+        async def send_pictures() -> None:
+            while chunk := await screen.read(CHUNK_BYTES):
+                await socket.send_bytes(chunk)
+
+        async def pass_input() -> None:
+            allowed = bytes if hello.take_over else WatchOnly().feed
+            while chunk := (await socket.receive()).get("bytes"):
+                controls.write(allowed(chunk))
+                await controls.drain()
+            raise WebSocketDisconnect
+
+        async def end_with_the_link() -> None:
+            while await to_thread.run_sync(_check, controller, hello):
+                await asyncio.sleep(RECHECK_S)
+
+        tasks = [asyncio.create_task(it()) for it in (send_pictures, pass_input, end_with_the_link)]
+        try:
+            await next(asyncio.as_completed(tasks))
+        finally:
+            for task in tasks:
+                task.cancel()
