@@ -7,7 +7,6 @@ from cli import api
 from cli.api import Detach
 from cli.output import Format, Output, Yes, confirm, say, show_done, show_json, show_list, show_one
 from core.clock import Clock
-from core.errors import Refusal
 
 UPLOAD_SILENCE_S = 600
 
@@ -52,8 +51,6 @@ def upload(folder: Folder = None, detach: Detach = False, output: Output = Forma
 
     folder = _or_default(folder)
     built = read_manifest(folder)
-    if built.version in {image["version"] for image in api.get("/images")}:
-        raise Refusal(f"image {built.version} already exists; build with another --version")
     say("  sending the disk to the controller")
     with (folder / DISK_FILE).open("rb") as file:
         path = f"/image-disks/{built.file_sha256}"
@@ -69,7 +66,7 @@ def upload(folder: Folder = None, detach: Detach = False, output: Output = Forma
 @app.command("list")
 def list_images(output: Output = Format.TABLE) -> None:
     """List the images at Hetzner, and how many machines run each."""
-    columns = ["version", "current", "machines", "size_gb", "created_at", "id"]
+    columns = ["version", "current", "machines", "size_gb", "created_at", "projects"]
     show_list(api.get("/images"), columns, output, "No images; see `fleet image build`.")
 
 

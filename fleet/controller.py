@@ -34,7 +34,6 @@ class Controller:
             project: Cloud(self.settings.cloud, project, self.vault.require)
             for project in self.settings.cloud.projects
         }
-        self.cloud = self.clouds[self.settings.cloud.projects[0]]
         self.hub = Hub(self)
 
     @cached_property

@@ -5,11 +5,10 @@ from contextlib import suppress
 from sqlalchemy import func, select, update
 
 from fleet.cloud.errors import QuotaSpent
-from fleet.cloud.hetzner import Resource
 from fleet.controller import Controller
 from fleet.employees.tables import Employee
 from fleet.errors import Conflict
-from fleet.images.catalogue import latest_promotion, version_of
+from fleet.images.catalogue import latest_promotion
 from fleet.images.standing import Assessment, activity_of, assess_all, hindrance
 from fleet.images.tables import Promotion, PromotionState
 from fleet.journal.chain import CONTROLLER, record
@@ -29,12 +28,11 @@ def _last_move_number(db: Transaction) -> int:
     return db.scalar(select(func.max(Move.number))) or 0
 
 
-def promote(db: Transaction, actor: str, image: Resource) -> Promotion:
+def promote(db: Transaction, actor: str, version: str) -> Promotion:
     """It takes the place of any earlier promotion, whose running moves still finish."""
     last = _last_move_number(db)
     promotion = Promotion(
-        version=version_of(image),
-        image_id=image["id"],
+        version=version,
         started_at=db.now,
         after_move=last,
         forgiven_move=last,
@@ -82,7 +80,7 @@ def _act(db: Transaction, promotion: Promotion, staff: list[Assessment]) -> None
     if fresh := [move.id for move in proofs if not move.proven]:
         db.execute(update(Move).where(Move.id.in_(fresh)).values(proven=True))
     if proofs or verdict.action is Action.FINISH:
-        write_fact(db, CURRENT_IMAGE, str(promotion.image_id))
+        write_fact(db, CURRENT_IMAGE, promotion.version)
     if verdict.action is Action.FINISH:
         set_state(db, CONTROLLER, promotion, PromotionState.DONE)
         return
@@ -100,6 +98,6 @@ def _start(db: Transaction, promotion: Promotion, employee_id: str) -> bool:
         return False
     # The network may be full until another of its moves ends.
     with suppress(QuotaSpent, Conflict), db.begin_nested():
-        accept_move(db, CONTROLLER, employee, promotion.image_id, promotion.version)
+        accept_move(db, CONTROLLER, employee, promotion.version)
         return True
     return False

@@ -12,13 +12,13 @@ from fleet.cloud import resources
 from fleet.cloud.errors import QuotaSpent
 from fleet.controller import Controller
 from fleet.errors import Conflict, NotFound
-from fleet.images.catalogue import all_images, find_image, latest_promotion, version_of
+from fleet.images.catalogue import current_version, known_version, latest_promotion, read_catalogue
 from fleet.images.promotion import promote, set_state
 from fleet.images.status import PromotionView, promotion_view
 from fleet.images.tables import Promotion, PromotionState
-from fleet.images.upload import DISK_LABEL, disk_path, upload_image
+from fleet.images.upload import DISK_LABEL, disk_path, image_labels, upload_image
 from fleet.journal.chain import record
-from fleet.machines.images import CURRENT_IMAGE, current_image_id
+from fleet.machines.images import CURRENT_IMAGE
 from fleet.machines.tables import Duty, Machine
 from fleet.operations.engine import Request, unfinished_in
 from fleet.operations.routes import OperationView
@@ -36,33 +36,34 @@ router = api_router("images")
 
 
 class ImageView(BaseModel):
-    id: int
+    name: str
     version: str
     # New machines boot it.
     current: bool
     machines: int
     size_gb: float | None
-    disk: str | None
     created_at: datetime
+    # The snapshot's id in each project that has it.
+    projects: dict[str, int]
 
 
 @router.get("/images")
 def list_images(controller: TheController, caller: Observer) -> list[ImageView]:
-    images = all_images(controller)
+    catalogue = read_catalogue(controller)
     with controller.read() as db:
-        current = current_image_id(db, images)
+        current = current_version(db, catalogue)
         users = Counter(db.scalars(select(Machine.image_version).where(Machine.duty != Duty.SPARE)))
     return [
         ImageView(
-            id=image["id"],
-            version=version_of(image),
-            current=image["id"] == current,
-            machines=users[version_of(image)],
-            size_gb=image["image_size"],
-            disk=image["labels"].get(DISK_LABEL),
-            created_at=image["created"],
+            name=version,
+            version=version,
+            current=version == current,
+            machines=users[version],
+            size_gb=next(iter(copies.values()))["image_size"],
+            created_at=min(image["created"] for image in copies.values()),
+            projects={project: image["id"] for project, image in copies.items()},
         )
-        for image in images
+        for version, copies in catalogue.items()
     ]
 
 
@@ -82,46 +83,51 @@ async def put_disk(
 def add_image(controller: TheController, caller: Operator, built: DiskManifest) -> OperationView:
     if not disk_path(controller, built.file_sha256).exists():
         raise Conflict("the controller does not have this disk; send it first")
-    images = all_images(controller)
-    if built.version in map(version_of, images):
-        raise Conflict(f"image {built.version} already exists; build with another --version")
+    catalogue, tags = read_catalogue(controller), image_labels(built)
+    copies = catalogue.get(built.version, {})
+    if any(image["labels"].get(DISK_LABEL) != tags[DISK_LABEL] for image in copies.values()):
+        disk_path(controller, built.file_sha256).unlink()
+        raise Conflict(f"another image is called {built.version}; build with another --version")
+    lacking = [project for project in controller.clouds if project not in copies]
     count_others(controller)
     with controller.write() as db:
         if busy := unfinished_in(db, LANE):
             raise Conflict(f"an upload is under way; see `fleet operation wait {busy.id}`")
-        if not room(db, Purpose.MANUAL):
+        if room(db, Purpose.MANUAL) < len(lacking):
             raise QuotaSpent(describe_quota(db))
-        if current := current_image_id(db, images):
-            # Otherwise the newest image would reach new machines before it is promoted.
-            write_fact(db, CURRENT_IMAGE, str(current))
+        # Otherwise the newest image would reach new machines before it is promoted.
+        write_fact(db, CURRENT_IMAGE, current_version(db, catalogue))
         request = Request(None, LANE, built.version, caller.actor)
         disk = (built.file_sha256, built.disk_bytes, built.disk_sha256)
-        started = upload_image.start(db, request, built.version, *disk, dict(built.site_labels))
-        return OperationView.model_validate(started)
+        return OperationView.model_validate(upload_image.start(db, request, lacking, *disk, tags))
 
 
 @router.delete("/images/{version}", status_code=204)
 def delete_image(controller: TheController, caller: Operator, version: str) -> None:
     """Machines made from it keep working, and so do their snapshots."""
-    image = find_image(controller, version)
-    images = all_images(controller)
+    catalogue = read_catalogue(controller)
+    version = known_version(catalogue, version)
     with controller.write() as db:
-        needed = {current_image_id(db, images)}
+        needed = {current_version(db, catalogue)}
         if (promotion := latest_promotion(db)) and promotion.state is not PromotionState.DONE:
-            needed.add(promotion.image_id)
-        if image["id"] in needed:
-            raise Conflict(f"image {version_of(image)} is in use; promote another one first")
-        record(db, caller.actor, "image.delete", None, version_of(image))
-    resources.delete(controller.cloud, "images", image["id"])
+            needed.add(promotion.version)
+        if version in needed:
+            raise Conflict(f"image {version} is in use; promote another one first")
+        record(db, caller.actor, "image.delete", None, version)
+    for project, image in catalogue[version].items():
+        resources.delete(controller.clouds[project], "images", image["id"])
     count_others(controller)
 
 
 @router.post("/images/{version}/promote")
 def promote_image(controller: TheController, caller: Operator, version: str) -> PromotionView:
-    image = find_image(controller, version)
+    catalogue = read_catalogue(controller)
+    version = known_version(catalogue, version)
+    if lacking := controller.clouds.keys() - catalogue[version].keys():
+        raise Conflict(f"the project {min(lacking)} lacks image {version}; upload it again")
     count_others(controller)
     with controller.write() as db:
-        promote(db, caller.actor, image)
+        promote(db, caller.actor, version)
     return show_promotion(controller, caller)
 
 

@@ -20,7 +20,6 @@ class Promotion(Table):
 
     number: Mapped[int] = mapped_column(primary_key=True)
     version: Mapped[str]
-    image_id: Mapped[int]
     state: Mapped[PromotionState] = mapped_column(default=PromotionState.RUNNING)
     reason: Mapped[str | None]
     started_at: Mapped[datetime]

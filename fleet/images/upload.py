@@ -13,6 +13,7 @@ from fleet.cloud.errors import CloudError
 from fleet.controller import Controller
 from fleet.operations.engine import cancellable, check_in, operation, operation_id, step
 from fleet.snapshots.quota import count_others
+from images.disk_manifest import DiskManifest
 from images.upload import RescueUnreachable, public_key, write_disk
 
 DISK_LABEL = "fleet/disk"
@@ -21,6 +22,10 @@ RETRY_S = 1
 
 def disk_path(controller: Controller, file_sha256: str) -> Path:
     return controller.files("disks") / file_sha256
+
+
+def image_labels(built: DiskManifest) -> labels.Labels:
+    return {**built.site_labels, labels.IMAGE: built.version, DISK_LABEL: built.disk_sha256[:32]}
 
 
 def _own(controller: Controller) -> labels.Labels:
@@ -33,25 +38,29 @@ def _key_seed(controller: Controller) -> bytes:
 
 @operation("image.upload")
 def upload_image(
-    version: str, file_sha256: str, disk_bytes: int, disk_sha256: str, sites: labels.Labels
+    projects: list[str], file_sha256: str, disk_bytes: int, disk_sha256: str, tags: labels.Labels
 ) -> None:
-    tags = sites | {labels.IMAGE: version, DISK_LABEL: disk_sha256[:32]}
+    """A project that is done keeps its image; uploading again goes on with the others."""
     try:
-        with cancellable():
-            server_id, address = start_rescue_system()
-            send_disk(address, file_sha256, disk_bytes, disk_sha256)
-            snapshot_disk(server_id, tags)
-    except Exception:
-        clear_upload(file_sha256, ["servers", "ssh_keys", "images"])
-        raise
-    clear_upload(file_sha256, ["servers", "ssh_keys"])
+        for project in projects:
+            try:
+                with cancellable():
+                    server_id, address = start_rescue_system(project)
+                    send_disk(address, file_sha256, disk_bytes, disk_sha256)
+                    snapshot_disk(project, server_id, tags)
+            except Exception:
+                clear_away(project, ["servers", "ssh_keys", "images"])
+                raise
+            clear_away(project, ["servers", "ssh_keys"])
+    finally:
+        forget_disk(file_sha256)
 
 
 @step("starting a server in the rescue system")
-def start_rescue_system(controller: Controller) -> tuple[int, str]:
+def start_rescue_system(controller: Controller, project: str) -> tuple[int, str]:
     name = f"image-upload-{operation_id().partition('_')[2]}"
-    key = public_key(_key_seed(controller))
-    server = rescue.ensure_rescue_server(controller.cloud, name, _own(controller), key, check_in)
+    cloud, key = controller.clouds[project], public_key(_key_seed(controller))
+    server = rescue.ensure_rescue_server(cloud, name, _own(controller), key, check_in)
     return server["id"], server["public_net"]["ipv4"]["ip"]
 
 
@@ -75,18 +84,25 @@ def send_disk(
 
 
 @step("taking the snapshot")
-def snapshot_disk(controller: Controller, server_id: int, tags: labels.Labels) -> None:
-    power.power_off(controller.cloud, server_id)
+def snapshot_disk(
+    controller: Controller, project: str, server_id: int, tags: labels.Labels
+) -> None:
+    cloud = controller.clouds[project]
+    power.power_off(cloud, server_id)
     description = f"Fleet image {tags[labels.IMAGE]}"
-    own = _own(controller)
-    imaging.ensure_snapshot(controller.cloud, server_id, own, tags, description, check_in)
+    imaging.ensure_snapshot(cloud, server_id, _own(controller), tags, description, check_in)
 
 
 @step("deleting the server")
-def clear_upload(controller: Controller, file_sha256: str, collections: list[str]) -> None:
-    disk_path(controller, file_sha256).unlink(missing_ok=True)
+def clear_away(controller: Controller, project: str, collections: list[str]) -> None:
+    cloud = controller.clouds[project]
     for collection in collections:
-        for resource in resources.labelled(controller.cloud, collection, _own(controller)):
-            resources.delete(controller.cloud, collection, resource["id"])
+        for resource in resources.labelled(cloud, collection, _own(controller)):
+            resources.delete(cloud, collection, resource["id"])
+
+
+@step("finishing")
+def forget_disk(controller: Controller, file_sha256: str) -> None:
+    disk_path(controller, file_sha256).unlink(missing_ok=True)
     with suppress(CloudError):
         count_others(controller)

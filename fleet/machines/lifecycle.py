@@ -131,7 +131,7 @@ def _prepare(controller: Controller, machine_id: str, image_id: int | None) -> M
     project = controller.cloud_of(machine.customer_id)
     if machine.image_id is None:
         if image_id is None:
-            image = current_image(controller)
+            image = current_image(controller, project)
         elif (image := resources.look_up(project, "images", image_id)) is None:
             raise CloudError(f"snapshot {image_id} no longer exists at Hetzner")
     cloud = controller.settings.cloud

@@ -13,6 +13,7 @@ from core.link.messages import Call, ReplyT
 from core.link.moves import CheckHealth
 from fleet.cloud import imaging, power
 from fleet.cloud.errors import CloudError, CloudNotFound
+from fleet.cloud.hetzner import Cloud
 from fleet.controller import Controller
 from fleet.employees.tables import Employee
 from fleet.machines.lifecycle import start_server
@@ -36,18 +37,18 @@ def disk_holder(db: Transaction, employee_id: str) -> Machine | None:
     return db.scalars(own).one_or_none()
 
 
-def server_of(controller: Controller, machine_id: str) -> int:
+def server_of(controller: Controller, machine_id: str) -> tuple[Cloud, int]:
     with controller.read() as db:
-        server_id = db.get_one(Machine, machine_id).server_id
-    assert server_id, "BUG: the machine was never started"
-    return server_id
+        machine = db.get_one(Machine, machine_id)
+    assert machine.server_id, "BUG: the machine was never started"
+    return controller.cloud_of(machine.customer_id), machine.server_id
 
 
 @step("shutting the computer down")
 def shut_down(controller: Controller, machine_id: str) -> None:
     alive = controller.hub.is_connected(machine_id)
     grace_s = SHUTDOWN_GRACE_S if alive else SILENT_SHUTDOWN_GRACE_S
-    power.shut_down(controller.cloud, server_of(controller, machine_id), grace_s)
+    power.shut_down(*server_of(controller, machine_id), grace_s)
     controller.hub.disconnect(machine_id)
 
 
@@ -58,7 +59,7 @@ def try_to_restart(controller: Controller, machine_id: str, await_link: bool) ->
         if db.get_one(Machine, machine_id).revoked:
             return True
     try:
-        power.power_on(controller.cloud, server_of(controller, machine_id))
+        power.power_on(*server_of(controller, machine_id))
     except CloudError as error:
         log.warning("could not start machine %s again: %s", machine_id, error)
         return isinstance(error, CloudNotFound)
@@ -76,11 +77,11 @@ def fit_snapshot(
     controller: Controller, machine_id: str, snapshot_id: str
 ) -> tuple[int | None, list[str]]:
     """A snapshot boots only on a disk as large as the one that it was taken from."""
-    sizes_gb = imaging.disk_sizes_gb(controller.cloud)
     with controller.write() as db:
         snapshot, machine = db.get_one(Snapshot, snapshot_id), db.get_one(Machine, machine_id)
         machine.image_version, machine.image_sites = snapshot.image_version, snapshot.image_sites
         tier = controller.settings.tier(db.get_one(Employee, snapshot.employee_id).tier)
+    sizes_gb = imaging.disk_sizes_gb(controller.cloud_of(machine.customer_id))
     assert snapshot.disk_gb
     assert snapshot.server_type
     wanted = dict.fromkeys([*tier.server_types, snapshot.server_type])

@@ -1,15 +1,18 @@
 """A move: the work folder goes to a computer made from another image."""
 
 from core.link.bootstrap import MachineKind
+from fleet.controller import Controller
 from fleet.employees.tables import Employee
 from fleet.errors import Conflict
+from fleet.machines.images import image_in
 from fleet.machines.lifecycle import await_link, plan_machine, retire_machine, start_server
 from fleet.machines.lookup import computer_of
+from fleet.machines.tables import Machine
 from fleet.moves.computers import check_health, shut_down, start_from_snapshot
 from fleet.moves.copies import collect_folder, deliver_folder
 from fleet.moves.replacing import begin, hand_over, require_no_session, settle, undone_on_failure
 from fleet.moves.tables import MoveKind
-from fleet.operations.engine import cancellable, operation
+from fleet.operations.engine import cancellable, operation, step
 from fleet.operations.lanes import idle_lane
 from fleet.operations.tables import Operation
 from fleet.snapshots.quota import plan_snapshot
@@ -25,7 +28,6 @@ def accept_move(
     db: Transaction,
     actor: str,
     employee: Employee,
-    image_id: int,
     version: str,
     status: str = "running",
 ) -> Operation:
@@ -43,15 +45,15 @@ def accept_move(
     row = begin(db, employee, MoveKind.MOVE, old)
     row.new_id, row.helper_id, row.snapshot_id = new.id, helper.id, snapshot.id
     row.to_version = version
-    return move.start(db, request, row.id, old.id, new.id, helper.id, snapshot.id, image_id)
+    return move.start(db, request, row.id, old.id, new.id, helper.id, snapshot.id, version)
 
 
 @operation("employee.move")
-def move(move_id: str, old: str, new: str, helper: str, snapshot: str, image_id: int) -> None:
+def move(move_id: str, old: str, new: str, helper: str, snapshot: str, version: str) -> None:
     with undone_on_failure(move_id):
         with cancellable():
             # First, so that a lack of capacity does not cost the old computer a restart.
-            start_server(new, image_id)
+            start_server(new, find_image(new, version))
             shut_down(old)
             take_snapshot(snapshot, old)
             start_from_snapshot(helper, snapshot)
@@ -64,3 +66,10 @@ def move(move_id: str, old: str, new: str, helper: str, snapshot: str, image_id:
         hand_over(move_id)
     settle(move_id)
     retire_machine(old)
+
+
+@step("creating the server")
+def find_image(controller: Controller, machine_id: str, version: str) -> int:
+    with controller.read() as db:
+        customer_id = db.get_one(Machine, machine_id).customer_id
+    return int(image_in(controller.cloud_of(customer_id), version)["id"])

@@ -80,7 +80,7 @@ def find_suspect(controller: Controller, move_id: str) -> str | None:
 def cut_power(controller: Controller, machine_id: str) -> bool:
     """A shutdown would give an intruder time to tidy up. False if the server no longer exists."""
     with suppress(CloudNotFound):
-        power.power_off(controller.cloud, server_of(controller, machine_id))
+        power.power_off(*server_of(controller, machine_id))
         return True
     return False
 

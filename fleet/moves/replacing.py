@@ -44,7 +44,8 @@ def server_status(controller: Controller, computer: Machine | None) -> str:
     """Asks the cloud, so call it outside a transaction."""
     if computer is None or computer.server_id is None:
         return "gone"
-    server = resources.look_up(controller.cloud, "servers", computer.server_id)
+    cloud = controller.cloud_of(computer.customer_id)
+    server = resources.look_up(cloud, "servers", computer.server_id)
     return server["status"] if server else "gone"
 
 

@@ -10,7 +10,7 @@ from fleet.controller import Controller
 from fleet.employees.lookup import find_employed, find_employee
 from fleet.errors import Conflict
 from fleet.gateways.enforcement import await_enforcement
-from fleet.images.catalogue import find_image, image_for_moves, version_of
+from fleet.images.catalogue import read_catalogue, version_for_move
 from fleet.machines.lookup import computer_of
 from fleet.machines.tables import Machine
 from fleet.moves.going_back import accept_going_back
@@ -65,10 +65,11 @@ def move_employee(
     controller: TheController, caller: Operator, employee: str, order: MoveOrder
 ) -> OperationView:
     status = _survey(controller, caller, employee)
-    image = find_image(controller, order.image) if order.image else image_for_moves(controller)
+    catalogue = read_catalogue(controller)
     with controller.write() as db:
         found = find_employed(db, caller, employee)
-        started = accept_move(db, caller.actor, found, image["id"], version_of(image), status)
+        version = version_for_move(db, catalogue, order.image)
+        started = accept_move(db, caller.actor, found, version, status)
         return OperationView.model_validate(started)
 
 

@@ -29,8 +29,8 @@ class SnapshotSettings(SettingsTable):
 
 
 def count_others(controller: Controller) -> None:
-    """Our images, and whatever else is in the project, take from the same quota."""
-    listed = imaging.all_snapshots(controller.cloud)
+    """Our images, and whatever else is in the projects, take from the same quota."""
+    listed = [each for cloud in controller.clouds.values() for each in imaging.all_snapshots(cloud)]
     with controller.write() as db:
         own = set(db.scalars(select(Snapshot.id)))
         others = sum(image["labels"].get(SNAPSHOT_LABEL) not in own for image in listed)

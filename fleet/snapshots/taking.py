@@ -32,7 +32,7 @@ def take_snapshot(controller: Controller, snapshot_id: str, machine_id: str) -> 
         employee = db.get_one(Employee, snapshot.employee_id)
     assert machine.server_id
     image = imaging.ensure_snapshot(
-        controller.cloud,
+        controller.cloud_of(employee.customer_id),
         machine.server_id,
         _identity(controller, snapshot_id),
         new_labels(controller, employee.customer) | {labels.EMPLOYEE: employee.name},
@@ -52,8 +52,10 @@ def remove_snapshot(controller: Controller, snapshot_id: str) -> None:
         if (snapshot := db.get(Snapshot, snapshot_id)) is None:
             return
         snapshot.state = SnapshotState.DELETING
-    for image in resources.labelled(controller.cloud, "images", _identity(controller, snapshot_id)):
-        resources.delete(controller.cloud, "images", image["id"])
+        customer_id = db.get_one(Employee, snapshot.employee_id).customer_id
+    cloud = controller.cloud_of(customer_id)
+    for image in resources.labelled(cloud, "images", _identity(controller, snapshot_id)):
+        resources.delete(cloud, "images", image["id"])
     with controller.write() as db:
         db.execute(delete(Snapshot).where(Snapshot.id == snapshot_id))
 

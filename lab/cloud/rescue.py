@@ -40,6 +40,11 @@ def list_ssh_keys(cloud: Cloud, call: Call) -> Json:
     return call.page("ssh_keys", found, views.ssh_key)
 
 
+@operation("GET", "/ssh_keys/{id}")
+def get_ssh_key(cloud: Cloud, call: Call) -> Json:
+    return {"ssh_key": views.ssh_key(cloud.ssh_keys[call.id])}
+
+
 @operation("POST", "/ssh_keys")
 def create_ssh_key(cloud: Cloud, call: Call) -> Json:
     order = call.read(NewSshKey)

@@ -92,6 +92,7 @@ def tour(call):
         call("PUT", f"/{kind}s/{{id}}", resource, {"labels": {"a": "b"}})
         flags = {"delete": False, "rebuild": False} if kind == "server" else {"delete": False}
         act(kind, resource, "change_protection", **flags)
+    call("GET", "/ssh_keys/{id}", key)
     for path in ("/locations", "/server_types", "/ssh_keys"):
         call("GET", path)
     call("GET", "/actions", params={"id": snapshot["action"]["id"]})

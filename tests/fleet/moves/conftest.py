@@ -1,0 +1,35 @@
+import tempfile
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from core.clock import ManualClock
+from fleet.cloud import actions
+from tests.fleet.harness import running_fleet
+from tests.fleet.moves.workshop import install_daemon
+from tests.fleet.work.office import openrouter
+
+MONDAY_NOON = datetime(2027, 3, 15, 12, tzinfo=UTC)
+
+
+@pytest.fixture(scope="module")
+def open_workshop():
+    """A fleet whose calendar stands still until the test advances it."""
+
+    @contextmanager
+    def opened(settings=None, **options):
+        clock = ManualClock(MONDAY_NOON)
+        with (
+            tempfile.TemporaryDirectory(dir="/dev/shm") as root,
+            pytest.MonkeyPatch.context() as patch,
+            openrouter(clock) as (_, models, key),
+            running_fleet(Path(root), models | (settings or {}), key, clock, **options) as api,
+        ):
+            patch.setattr(actions, "FIRST_POLL_S", 0.02)
+            api.sim.backend.programs.append(install_daemon)
+            api.add_customer()
+            yield api
+
+    return opened
