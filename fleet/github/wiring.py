@@ -5,7 +5,7 @@ from fleet.employees.tables import Employee
 from fleet.github import links, routes, tokens
 from fleet.github.settings import APP_KEY, WEBHOOK_SECRET, GitHubSettings
 from fleet.github.tables import OpenGitHub
-from fleet.signals import EmployeeHalted, EmployeeKeysRevoked
+from fleet.signals import EmployeeHalted, EmployeeKeysRevoked, SitesAllowing
 from fleet.store.database import Transaction
 from fleet.subject import Chore, Subject
 from fleet.work.signals import SessionOpening
@@ -13,6 +13,11 @@ from fleet.work.signals import SessionOpening
 
 def _revoke(db: Transaction, signal: EmployeeHalted | EmployeeKeysRevoked) -> None:
     tokens.revoke_soon(db, employee_id=signal.employee.id)
+
+
+def _keep_off_lists(db: Transaction, signal: SitesAllowing) -> None:
+    for entry in signal.entries:
+        links.refuse_as_site(entry)
 
 
 def _name_repositories(db: Transaction, opening: SessionOpening) -> None:
@@ -39,6 +44,7 @@ subject = Subject(
     signal_handlers={
         EmployeeHalted: [_revoke],
         EmployeeKeysRevoked: [_revoke],
+        SitesAllowing: [_keep_off_lists],
         SessionOpening: [_name_repositories],
     },
     customer_cleanups=[tokens.revoke_all],

@@ -15,7 +15,7 @@ from fleet.requests.rules import Kind
 from fleet.requests.site_lists import SiteLists
 from fleet.requests.standing import trust_of
 from fleet.requests.tables import Request, State
-from fleet.signals import EmployeeHalted, EmployeeKeysRevoked
+from fleet.signals import EmployeeHalted, EmployeeKeysRevoked, RestoredFromBackup
 from fleet.store.database import Transaction
 from fleet.subject import Chore, Subject
 from fleet.work.signals import SessionOpening
@@ -36,6 +36,10 @@ def _halted(db: Transaction, signal: EmployeeHalted) -> None:
 def _keys_revoked(db: Transaction, signal: EmployeeKeysRevoked) -> None:
     own = Request.employee_id == signal.employee.id
     lifecycle.void(db, "the employee's keys were revoked", own, pending_too=True)
+
+
+def _restored(db: Transaction, _: RestoredFromBackup) -> None:
+    lifecycle.void(db, "the controller was restored from a backup")
 
 
 def _unlinked(db: Transaction, signal: Unlinked) -> None:
@@ -69,6 +73,7 @@ subject = Subject(
     signal_handlers={
         EmployeeHalted: [_halted],
         EmployeeKeysRevoked: [_keys_revoked],
+        RestoredFromBackup: [_restored],
         Unlinked: [_unlinked],
         SessionOpening: [_explain_pushing],
     },

@@ -1,5 +1,7 @@
 """Asking for a merge, and carrying it out at exactly the approved commit."""
 
+from datetime import timedelta
+
 from sqlalchemy import select
 
 from core.errors import Refusal
@@ -18,6 +20,7 @@ from fleet.requests.rules import Decider, Kind
 from fleet.requests.tables import OPEN_STATES, PullRequest, Request, State
 from fleet.store.database import Transaction
 
+CALL_LASTS = timedelta(minutes=2)
 _ALLOWED_BY = {
     "merge": "allow_merge_commit",
     "squash": "allow_squash_merge",
@@ -99,6 +102,7 @@ def advance(controller: Controller, pull: PullRequest, request: Request, record:
         lifecycle.review(db, request)
         if request.state is State.APPROVED and base != record.base:
             lifecycle.end(db, request, State.VOID, "its base is no longer the default branch")
+        links.require_linked(db, request.employee, request.place)
         if request.state is not State.APPROVED or running_on_branch(db, request):
             return
         lifecycle.move(db, request, State.RUNNING, CONTROLLER)
@@ -110,7 +114,8 @@ def _heed(controller: Controller, request_id: str, record: Record) -> bool:
     with controller.write() as db:
         request = db.get_one(Request, request_id)
         lifecycle.review(db, request)
-        if request.state not in OPEN_STATES:
+        under_way = request.state is State.RUNNING and db.now < request.changed_at + CALL_LASTS
+        if under_way or request.state not in OPEN_STATES:
             return False
         known = frozenset(request.details["known_objections"])
         asked = Asked(request.exactly, request.details["base"], known)
@@ -130,7 +135,7 @@ def _heed(controller: Controller, request_id: str, record: Record) -> bool:
 
 
 def _merge(controller: Controller, pull: PullRequest, request: Request, record: Record) -> None:
-    """If no answer comes, the request stays running until the next look at the pull request."""
+    """If no answer comes, the request stays running until a later look finds out."""
     try:
         with tokens.writing(controller, pull.repository, "contents", "workflows") as writer:
             about = writer.get()

@@ -5,6 +5,7 @@ import json
 import logging
 import shutil
 import uuid
+from datetime import timedelta
 
 import httpx
 from fastapi import APIRouter
@@ -13,6 +14,7 @@ from pydantic import BaseModel, Field
 from lab.services.github import pulls, shapes
 from lab.services.github.bare import Bare
 from lab.services.github.state import (
+    APP_PERMISSIONS,
     Check,
     Faults,
     GitHub,
@@ -21,6 +23,7 @@ from lab.services.github.state import (
     Repository,
     Review,
     Rules,
+    Token,
     new_id,
 )
 
@@ -113,6 +116,21 @@ def add_check(owner: str, name: str, number: int, check: Check, github: Hub) -> 
         run = shapes.check_run(of, sha, check_id, check)
         action = "completed" if check.conclusion else "created"
         deliver(github, of, "check_run", {"action": action, "check_run": run})
+
+
+@router.post(REPOSITORY + "/tokens")
+def personal_token(owner: str, name: str, github: Hub) -> Json:
+    """One that the controller never made."""
+    secret, expires_at = uuid.uuid4().hex, github.clock.now() + timedelta(days=1)
+    github.tokens[secret] = Token(
+        [github.repository(owner, name).full_name], APP_PERMISSIONS, expires_at
+    )
+    return {"token": secret}
+
+
+@router.get("/held")
+def held_pushes(github: Hub) -> int:
+    return github.held_pushes
 
 
 @router.get("/tokens")

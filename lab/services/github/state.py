@@ -146,6 +146,7 @@ class GitHub:
         self.installations: dict[str, int] = {}  # by owner
         self.tokens: dict[str, Token] = {}
         self.faults = Faults()
+        self.held_pushes = 0
         self.lock = threading.RLock()
 
     def repository(self, owner: str, name: str) -> Repository:

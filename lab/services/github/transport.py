@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from core.policy.push import FLUSH, packet
 from lab.services.github.bare import ENVIRONMENT
-from lab.services.github.state import ApiError, Repository, Who
+from lab.services.github.state import ApiError, GitHub, Repository, Who
 
 router = APIRouter(prefix="/{owner}/{name}")
 Service = Literal["git-upload-pack", "git-receive-pack"]
@@ -53,6 +53,15 @@ async def _run(
             stdin.close()
 
 
+async def _hold(github: GitHub) -> None:
+    github.held_pushes += 1
+    for _ in range(2400):
+        if not github.faults.hold_pushes:
+            break
+        await asyncio.sleep(0.05)
+    github.held_pushes -= 1
+
+
 @router.get("/info/refs")
 async def advertise(
     owner: str, name: str, service: Service, who: Who, request: Request
@@ -69,10 +78,8 @@ async def transfer(
 ) -> Response:
     service: Service = "git-upload-pack" if verb == "upload" else "git-receive-pack"
     of = _repository(who, owner, name, service)
-    for _ in range(1200):
-        if verb == "upload" or not who.github.faults.hold_pushes:
-            break
-        await asyncio.sleep(0.05)
+    if verb == "receive":
+        await _hold(who.github)
     body = tempfile.TemporaryFile()  # noqa: SIM115 - closed when the reply has been sent
     if request.headers.get("Content-Encoding") == "gzip":
         body.write(gzip.decompress(await request.body()))

@@ -15,6 +15,10 @@ def _shop(tmp_path_factory):
 def shop(_shop):
     yield _shop
     _shop.github.faults = Faults()
+    # Or their pull requests would be polled each time that a later test skips ahead.
+    for repository in _shop.api.get("/repositories"):
+        for name in repository["employees"]:
+            _shop.api.request("DELETE", f"/employees/{name}/repositories/{repository['name']}")
 
 
 @pytest.fixture

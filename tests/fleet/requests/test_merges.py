@@ -141,7 +141,7 @@ def test_no_merge_during_a_push_and_a_lost_answer_is_made_good(shop):
     project = shop.ada.project(merge_methods=["squash"])
     project.propose({"app.py": "squashed\n"})
     merge = ask_to_merge(project)
-    newer = project.commit()
+    project.commit()
     push = project.approved()
     with shop.controller.write() as db:
         db.get_one(Request, push).state = State.RUNNING
@@ -149,14 +149,13 @@ def test_no_merge_during_a_push_and_a_lost_answer_is_made_good(shop):
     watching.look_at_due(shop.controller)
     shop.clock.skip(minutes=1)
     watching.look_at_due(shop.controller)
-    assert project.upstream.pulls[0].open, newer
+    assert project.upstream.pulls[0].open
 
     with shop.controller.write() as db:
         db.get_one(Request, push).state = State.VOID
         db.get_one(Request, merge).state = State.RUNNING  # as a crash would leave it
-    for _ in range(2):
-        shop.clock.skip(minutes=1)
-        watching.look_at_due(shop.controller)
+    shop.clock.skip(minutes=2)
+    watching.look_at_due(shop.controller)
     shop.reaches(merge, "done")
     assert project.upstream.bare.git("show", "main:app.py") == "squashed"
 

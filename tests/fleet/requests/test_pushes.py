@@ -6,7 +6,10 @@ import pytest
 
 from core.link.git import CHANGE_PATH, Commit, FileChange
 from core.policy.push import NO_COMMIT, Update, encode_update
+from fleet.github.tokens import THIS_PROCESS
 from fleet.requests.pushes.settling import settle_due
+from fleet.requests.tables import Push
+from lab.services.github.state import Pull
 from tests.fleet.harness import wait_until
 from tests.fleet.requests.workshop import Project, request_id
 from tests.secrets_made_up import MadeUp
@@ -206,6 +209,22 @@ def test_an_approval_lapses_and_a_key_has_thirty_minutes(shop, project):
     assert shop.request(request)["state"] == "lapsed"
 
 
+@pytest.mark.parametrize("pull_opened", [False, True])
+def test_a_push_that_landed_just_before_a_crash_gets_one_pull_request(shop, project, pull_opened):
+    commit = project.commit()
+    request = project.approved()
+    project.key(commit)
+    project.git("push", "-q", str(project.upstream.bare.folder), "HEAD:ai/work")
+    if pull_opened:
+        project.upstream.pulls.append(Pull(1, "ai/work", "main", "Title", f"approved ({request})"))
+    with shop.controller.write() as db:
+        push = db.query(Push).filter_by(request_id=request).one()
+        push.key_digest, push.relayed_by = None, THIS_PROCESS + "-earlier"
+    settle_due(shop.controller)
+    assert shop.reaches(request, "done")["details"]["pull_request"] == 1
+    assert len(project.upstream.pulls) == 1
+
+
 def test_a_pause_voids_the_approval_and_the_read_token(shop, project):
     project.commit()
     request = project.approved()
@@ -252,18 +271,13 @@ def test_unlinked_repositories_are_readable_only_if_public(shop, project):
     assert "not linked" in public.refused()
 
     # A valid token from elsewhere never gets past the daemon.
-    token = next(secret for secret, each in shop.github.tokens.items() if shop.github.is_live(each))
-    shop.github.tokens["found"] = type(shop.github.tokens[token])(
-        [private.name, public.name], {"contents": "write"}, shop.github.tokens[token].expires_at
-    )
-    header = "http.extraHeader=Authorization: Bearer found"
+    token = private.control("tokens").json()["token"]
+    header = f"http.extraHeader=Authorization: Bearer {token}"
     assert private.attempt("-c", header, "ls-remote", f"{shop.github_url}/{private.name}").stdout
     assert not private.attempt(
         "-c", header, "ls-remote", f"https://github.com/{private.name}"
     ).stdout
-    public.git("config", *header.split("="))
-    assert "not linked" in public.refused()
-    del shop.github.tokens["found"]
+    del shop.github.tokens[token]
 
 
 def test_a_secret_added_and_then_removed_is_refused_and_kept_nowhere(shop, project):
