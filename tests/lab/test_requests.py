@@ -61,9 +61,9 @@ def test_from_clone_to_merge_and_revert(lab, developer, hire):
     assert write_tokens(lab) == []
 
     number = pull["number"]
-    assert lab.json("session", "list", "--employee", name) == []
+    assert lab.json("session", "list", name) == []
     lab.control.request("POST", f"{ON_GITHUB}/pulls/{number}/reviews", {"body": "Fine by me"})
-    wait_until(lambda: lab.json("session", "list", "--employee", name), "the review to wake it")
+    wait_until(lambda: lab.json("session", "list", name), "the review to wake it")
     lab.control.request("POST", f"{ON_GITHUB}/pulls/{number}/checks", {"name": "test"})
     asked = lab.exec(
         name,

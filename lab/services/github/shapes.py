@@ -96,13 +96,17 @@ def commit(of: Repository, sha: str) -> Json:
         **_nulls("author committer"),
         "sha": sha,
         "node_id": f"C_{sha}",
-        "parents": [{"sha": p, "url": api_url(of, f"/commits/{p}")} for p in parents.split()],
+        "parents": [
+            {"sha": p} | _links(api_url(of, f"/commits/{p}"), "html") for p in parents.split()
+        ],
         "commit": {
             "url": url,
             "author": dict(zip(("name", "email", "date"), people[:3], strict=True)),
             "committer": dict(zip(("name", "email", "date"), people[3:], strict=True)),
             "message": message.rstrip("\n"),
             "comment_count": 0,
+            "verification": _nulls("signature payload verified_at")
+            | {"verified": False, "reason": "unsigned"},
             "tree": {"sha": tree, "url": api_url(of, f"/git/trees/{tree}")},
         },
     }
