@@ -16,11 +16,13 @@ from sqlalchemy import exists, or_, select
 from fleet.controller import Controller
 from fleet.events.feed import Envelope, Selection, read_page
 from fleet.events.publish import EVENTS_TOPIC
-from fleet.events.sending import Target, open_session, send
+from fleet.events.sending import Target, send
 from fleet.events.settings import EventSettings
 from fleet.events.tables import StoredEvent, Webhook
 from fleet.events.webhooks import target_of
+from fleet.outbound import public_session
 
+USER_AGENT = "vezoft-fleet-webhooks"
 LOOK_AGAIN_S = 1.0
 MAX_RETRY_DELAY_S = 600
 CUSTOMERS_AT_ONCE = 256
@@ -55,7 +57,7 @@ async def _deliver(controller: Controller) -> None:
     """This loop is the chore's own, so its short transactions hold up nothing else."""
     loop, changed = asyncio.get_running_loop(), asyncio.Event()
     serving: set[str] = set()
-    settings = controller.settings
+    settings = controller.settings.table(EventSettings)
 
     async def serve(customer_id: str) -> None:
         while await _deliver_next(controller, session, customer_id):
@@ -64,7 +66,12 @@ async def _deliver(controller: Controller) -> None:
         changed.set()
 
     with controller.topics.listening(EVENTS_TOPIC, lambda: loop.call_soon_threadsafe(changed.set)):
-        session = open_session(settings.table(EventSettings), settings.public_ranges)
+        session = public_session(
+            controller.settings.public_ranges,
+            USER_AGENT,
+            settings.webhook_timeout_s,
+            settings.webhook_ca_file,
+        )
         async with session, asyncio.TaskGroup() as tasks:
             while (due := _due_customers(controller)) or serving:
                 for customer_id in due:

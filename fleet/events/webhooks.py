@@ -3,17 +3,14 @@
 import secrets
 from base64 import b64encode
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime, timedelta
-from ipaddress import IPv4Network, ip_address
+from ipaddress import IPv4Network
 
 from pydantic import BaseModel, Field
 from sqlalchemy import func, select
 from yarl import URL
 
 from core.errors import Refusal
-from core.policy.addresses import is_public
-from core.policy.sites import normalise_name
 from fleet.controller import Controller
 from fleet.customers.tables import Customer
 from fleet.errors import NotFound
@@ -21,6 +18,7 @@ from fleet.events.feed import newest_cursor, require_kept
 from fleet.events.publish import EVENTS_TOPIC
 from fleet.events.sending import Target
 from fleet.events.tables import StoredEvent, Webhook
+from fleet.outbound import public_url
 from fleet.store.database import Transaction
 
 FORMER_SECRET_SIGNS_FOR = timedelta(hours=24)
@@ -38,26 +36,10 @@ class WebhookView(BaseModel):
 
 
 def checked_url(text: str, public_ranges: Sequence[IPv4Network]) -> URL:
-    """An early, friendly check. The one that counts is made on every address that is dialled."""
-    text = text.strip()
-    try:
-        url = URL(text if "://" in text else f"https://{text}")
-        host = url.raw_host or ""
-    except (ValueError, IndexError):
-        raise Refusal("the webhook's URL cannot be read; give https://NAME/PATH") from None
-    if url.scheme != "https" or not host or not text.isprintable() or " " in text:
-        raise Refusal("a webhook's URL must look like https://NAME/PATH")
-    address = None
-    with suppress(ValueError):
-        address = ip_address(host)
-    if address is None:
-        try:
-            normalise_name(host)
-        except Refusal:
-            raise Refusal(f"{host[:80]} is not a public name, so no webhook may go there") from None
-    elif not is_public(address, public_ranges):
-        raise Refusal(f"{address} is not a public address, so no webhook may go there")
-    return url.with_fragment(None)
+    url = public_url(text, public_ranges)
+    if url.scheme != "https":
+        raise Refusal("a webhook's URL must start with https://, since events hold people's text")
+    return url
 
 
 def set_webhook(db: Transaction, customer: Customer, url: URL, after: int | None) -> str | None:

@@ -1,0 +1,1 @@
+"""The tools that carry files between the employee and the controller's providers."""

@@ -1,0 +1,1 @@
+"""What the controller does for employees and the workspace with the providers' keys."""

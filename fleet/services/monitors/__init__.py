@@ -1,0 +1,1 @@
+"""Watching sites and repositories' checks, with no model."""

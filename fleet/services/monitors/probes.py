@@ -1,0 +1,77 @@
+"""One look at a site, or at a repository's checks. Nothing that a site says is kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import aiohttp
+from w3lib.encoding import html_to_unicode
+
+from core.errors import Refusal
+from fleet.controller import Controller
+from fleet.github import tokens
+from fleet.github.links import find_linked
+from fleet.outbound import FAILURES, explain, read_up_to
+from fleet.requests.merges.conditions import Check
+from fleet.requests.merges.record import read_checks
+from fleet.services.tables import Health, Monitor
+
+SITE_BYTES = 8 * 1024
+MAX_REDIRECTS = 10
+# A run is cancelled whenever a newer one takes its place, which is no reason to wake anyone.
+UNFINISHED = (None, "cancelled", "stale")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """UNKNOWN leaves the monitor's health as it was."""
+
+    health: Health
+    detail: str
+    unreachable: bool = False
+
+
+async def probe_site(session: aiohttp.ClientSession, monitor: Monitor) -> Finding:
+    """A failure counts only if a second look, at once, finds one too."""
+    finding = await _look(session, monitor)
+    return finding if finding.health is Health.UP else await _look(session, monitor)
+
+
+async def _look(session: aiohttp.ClientSession, monitor: Monitor) -> Finding:
+    try:
+        async with session.get(monitor.target, max_redirects=MAX_REDIRECTS) as reply:
+            start = await read_up_to(reply, SITE_BYTES) if monitor.expect else b""
+    except FAILURES as failure:
+        return Finding(Health.DOWN, explain(failure), unreachable=True)
+    except ValueError:
+        return Finding(Health.DOWN, "its redirects lead nowhere")
+    if not reply.ok:
+        return Finding(Health.DOWN, f"it answers with status {reply.status}")
+    if monitor.expect:
+        text = html_to_unicode(reply.headers.get("Content-Type"), start)[1]
+        if monitor.expect not in text:
+            return Finding(Health.DOWN, "its first 8 KB lack the expected text")
+    return Finding(Health.UP, f"it answers with status {reply.status}")
+
+
+def probe_checks(controller: Controller, monitor: Monitor) -> Finding:
+    with controller.read() as db:
+        repository = find_linked(db, monitor.employee, monitor.target)
+    if repository is None:
+        return Finding(Health.UNKNOWN, "the repository is no longer linked")
+    try:
+        reader = tokens.reader(controller, repository)
+        tip = reader.tip(reader.get()["default_branch"])
+        return judge_checks(read_checks(reader, tip) if tip else ())
+    except Refusal as refusal:
+        return Finding(Health.UNKNOWN, str(refusal))
+
+
+def judge_checks(checks: Sequence[Check]) -> Finding:
+    finished = [check for check in checks if check.conclusion not in UNFINISHED]
+    if failed := sorted({check.name for check in finished if check.failed}):
+        return Finding(Health.DOWN, f"failed on the default branch: {', '.join(failed)}")
+    if not checks:
+        return Finding(Health.UNKNOWN, "its newest commit has no checks")
+    if len(finished) < len(checks):
+        return Finding(Health.UNKNOWN, "some checks have not finished")
+    return Finding(Health.UP, "the default branch's checks pass")

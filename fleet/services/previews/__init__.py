@@ -1,0 +1,1 @@
+"""Static sites on Cloudflare Pages, at unlisted addresses."""

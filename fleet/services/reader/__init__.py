@@ -1,0 +1,1 @@
+"""Any public page, as plain text."""
