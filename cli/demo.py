@@ -17,4 +17,4 @@ def demo() -> None:
     # So that these tidy up as Ctrl-C does.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
-    play(Console(highlight=False, width=None if sys.stdout.isatty() else 200))
+    play(Console(highlight=False, soft_wrap=True))

@@ -1,6 +1,7 @@
 """fleet lab: the whole system on this machine."""
 
 import os
+import signal
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from ipaddress import IPv4Address
@@ -166,7 +167,7 @@ def kill(
     """Cut a machine's power. The controller starts again by itself."""
     lab = _running_lab()
     if victim is Victim.CONTROLLER:
-        lab.request("POST", "/controller/kill")
+        lab.request("POST", "/controller/restart")
         typer.echo("Killed the controller; it has started again.")
     else:
         server = _server(lab, victim, name)["name"]
@@ -189,4 +190,5 @@ def _server(lab: LabClient, target: str, name: str | None) -> dict[str, Any]:
 
 def _become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
     """So that signals, streams and the exit status are the program's own."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execvpe(command[0], list(command), environment)

@@ -64,8 +64,8 @@ def control_api(lab: RunningLab) -> FastAPI:
     async def set_record(record: Record) -> None:
         lab.resolver.records[record.name] = record.address
 
-    @app.post("/controller/kill")
-    async def kill_controller() -> None:
+    @app.post("/controller/restart")
+    async def restart_controller() -> None:
         await lab.controller.restart()
 
     return app

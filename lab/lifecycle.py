@@ -73,6 +73,8 @@ def up(
     running = Plan.model_validate_json(folder.plan.read_bytes())
     if variant not in (None, running.variant) or key not in (None, folder.release_key.read_text()):
         raise Refusal("the lab is up with another image or release key; run `fleet lab down` first")
+    if (client := LabClient(folder)).status()["controller"] != "running":
+        client.request("POST", "/controller/restart")
 
 
 def down(folder: LabFolder) -> None:

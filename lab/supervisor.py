@@ -107,6 +107,7 @@ async def supervise(folder: LabFolder) -> None:
     await _raise_internet()
     ca = trustme.CA(organization_name="Fleet lab")
     ca.cert_pem.write_to_path(folder.ca_certificate)
+    ca.private_key_pem.write_to_path(folder.ca_certificate.with_suffix(".key"))
     if plan.release_key is None:
         write_key_pair(folder.release_key.parent)
     else:

@@ -1,13 +1,13 @@
 """What a scene can do: narrate, run commands in view, and check what happened."""
 
 import shlex
+import textwrap
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from core.errors import Refusal
@@ -53,7 +53,7 @@ class Tour:
         self._console.print(heading)
         # When a command succeeds, its stderr is only progress.
         if output := (done.stdout + (done.stderr if done.returncode else "")).rstrip():
-            self._console.print(Padding.indent(Text.from_ansi(output), 2))
+            self._console.print(Text.from_ansi(textwrap.indent(output, "  ")))
 
 
 def _ending(fails: bool) -> str:

@@ -7,7 +7,7 @@ def play(tour: Tour) -> None:
     written = tour.run("fleet exec ada -- cat workspace/hello.txt").stdout
     tour.check(tour.lab.server("computer", "ada")["name"] in written, "her computer wrote the file")
     calls = tour.lab.control.request("GET", "/services/openrouter/requests")
-    tour.check(calls, f"the model provider had {len(calls)} calls, all made by the daemon")
+    tour.check(calls, f"the model provider had {len(calls)} calls")
 
 
 scene = Scene(20, "An employee gets a message, works and replies", play)
