@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+import httpx
 import pytest
 from fastapi import FastAPI, Request, Response
 
@@ -98,7 +99,7 @@ def test_looks_and_summaries_keep_their_pace_and_20_changes_are_kept(office, off
 def test_a_repositorys_default_branch_is_watched(office, off_duty, site):
     path = f"{off_duty.path}/monitors"
     assert "not linked" in office.api.refusal("POST", path, repository="acme/shop")
-    office.models.put(f"{office.providers_url}/github-control/repos/acme/shop", json={})
+    httpx.put(f"{office.providers_url}/github-control/repos/acme/shop", json={}, trust_env=False)
     office.api.post(f"{off_duty.path}/repositories", repository="acme/shop")
     monitor = watch(off_duty, repository="https://github.com/Acme/Shop.git")
     repository = office.github.repositories["acme/shop"]
