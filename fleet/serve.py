@@ -24,6 +24,7 @@ from fleet.certificates import issue_server_certificate
 from fleet.chores import running_chores
 from fleet.controller import Controller
 from fleet.operations.runner import running_operations
+from fleet.store.lease import Lease
 from fleet.store.schema import migrate
 
 SOCKET_FILE = "api.sock"
@@ -104,6 +105,11 @@ def serve(folder: Path) -> NoReturn:
         lock.acquire(blocking=False)
     except filelock.Timeout:
         raise Refusal(f"a controller is already serving {folder}") from None
+    if controller.settings.database_url:
+        # Until then nothing listens, which is how a load balancer finds the leader.
+        lease = Lease(controller.database.engine, controller.folder)
+        lease.acquire()
+        controller.database.lease = lease
     migrate(controller.database.engine)
     controller.vault.derive("a wrong master key is better found now")
     public = _listen(controller.settings.listen)
@@ -118,5 +124,7 @@ def serve(folder: Path) -> NoReturn:
     with running_operations(controller), running_chores(controller, chores):
         log.info("serving %s on %s", controller.settings.url, controller.settings.listen)
         uvloop.run(until_stopped())
+        if controller.database.lease:
+            controller.database.lease.release()
         # A step may be an hour into a wait. Stopping is the same as crashing: it resumes later.
         os._exit(0)

@@ -53,6 +53,13 @@ def controller_url(text: str) -> str:
     return f"https://{host.rstrip('.')}{port}"
 
 
+def postgresql_url(text: str) -> str:
+    scheme, _, rest = text.strip().partition("://")
+    if scheme.lower() not in ("postgres", "postgresql", "postgresql+psycopg") or not rest:
+        raise ValueError("give postgresql://USER@HOST/DATABASE, or leave it out for SQLite")
+    return f"postgresql+psycopg://{rest}"
+
+
 def listen_address(text: str) -> str:
     host, _, port = text.strip().rpartition(":")
     if not (host and port.isdecimal() and 0 < int(port) < 65536):
@@ -126,6 +133,7 @@ DEFAULT_ROLES = {
         instructions="You are a software developer. Work on branches named ai/…, run the tests, "
         "and push when the change is ready for review.",
         site_lists=IMAGE_SITE_LISTS,
+        tool_groups=[*Role().tool_groups, "desktop"],
     ),
     "research-analyst": Role(
         instructions="You are a research analyst. Say where each fact comes from."
@@ -136,7 +144,7 @@ DEFAULT_ROLES = {
 class Settings(Strict):
     url: Annotated[str, AfterValidator(controller_url)]
     listen: Annotated[str, AfterValidator(listen_address)] = "0.0.0.0:443"
-    database_url: str | None = None
+    database_url: Annotated[str, AfterValidator(postgresql_url)] | None = None
     public_ranges: list[IPv4Network] = []
     resolvers: list[IPv4Address] = Field(
         [IPv4Address("185.12.64.1"), IPv4Address("185.12.64.2")], min_length=1

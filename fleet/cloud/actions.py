@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from fleet.cloud.budget import is_urgent
@@ -21,8 +21,14 @@ Action = dict[str, Any]
 @dataclass
 class _Watch:
     action: Action
-    due_at: float
+    first_gap_s: float
+    longest_gap_s: float
+    since: float = field(default_factory=time.monotonic)
+    due_at: float = 0
     waiters: int = 0
+
+    def put_off(self, now: float) -> None:
+        self.due_at = now + min(max(now - self.since, self.first_gap_s), self.longest_gap_s)
 
 
 class Actions:
@@ -47,23 +53,22 @@ class Actions:
     ) -> None:
         """Return when all have succeeded. `check_in` is called often, and may raise."""
         started = time.monotonic()
-        first_poll_s = FIRST_POLL_S * (4 if slow else 1)
+        gaps_s = (
+            FIRST_POLL_S * (4 if slow else 1),
+            MAX_URGENT_GAP_S if is_urgent.get() else MAX_GAP_S,
+        )
         with self._changed:
-            own = [
-                self._watches.setdefault(each["id"], _Watch(each, started + first_poll_s))
-                for each in actions
-            ]
+            own = [self._watches.setdefault(each["id"], _Watch(each, *gaps_s)) for each in actions]
             for watch in own:
                 watch.waiters += 1
+                watch.put_off(started)
         try:
             while running := self._unfinished(own):
                 check_in()
-                age_s = time.monotonic() - started
-                if age_s > timeout_s:
+                if time.monotonic() - started > timeout_s:
                     command = running[0].action["command"]
                     raise CloudError(f"Hetzner has not finished {command} in {timeout_s:.0f} s")
-                longest_gap_s = MAX_URGENT_GAP_S if is_urgent.get() else MAX_GAP_S
-                self._poll_if_due(running, min(max(age_s, first_poll_s), longest_gap_s))
+                self._poll_if_due(running)
         finally:
             with self._changed:
                 for watch in own:
@@ -78,7 +83,7 @@ class Actions:
                 raise ActionFailed(f"Hetzner's {watch.action['command']} failed: {reason}")
         return [watch for watch in watches if watch.action["status"] == "running"]
 
-    def _poll_if_due(self, own: list[_Watch], gap_s: float) -> None:
+    def _poll_if_due(self, own: list[_Watch]) -> None:
         with self._changed:
             now = time.monotonic()
             if (early_s := min(watch.due_at for watch in own) - now) > 0:
@@ -87,8 +92,8 @@ class Actions:
             running = [w for w in self._watches.values() if w.action["status"] == "running"]
             riders = sorted(running, key=lambda watch: watch.due_at)
             batch = dict(list({w.action["id"]: w for w in [*own, *riders]}.items())[:BATCH])
-            for watch in own:
-                watch.due_at = now + gap_s
+            for watch in batch.values():
+                watch.put_off(now)
         answers = self._fetch(list(batch))
         with self._changed:
             for action in answers:

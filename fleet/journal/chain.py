@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterator
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from fleet.journal.tables import Entry, Head
 from fleet.store.database import Transaction
@@ -39,6 +39,10 @@ def record(
     """`action` is `noun.verb`. Details never hold a secret or an employee's own text."""
     chain = customer_id or FLEET_CHAIN
     head = db.get(Head, chain) or Head(chain=chain, customer_id=customer_id, number=0, last_seal="")
+    if head.seal != _seal(db, "head", chain, head.last_seal):
+        # A new chain, or a forged end: sealing onto that would make the forgery look genuine.
+        highest = db.scalar(select(func.max(Entry.number)).where(Entry.chain == chain))
+        head.number, head.last_seal = highest or 0, ""
     entry = Entry(
         customer_id=customer_id,
         chain=chain,

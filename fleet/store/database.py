@@ -14,10 +14,13 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from fleet.store.lease import Lease
+
 if TYPE_CHECKING:
     from fleet.controller import Controller
 
 LOCK_TIMEOUT_S = 60
+IDLE_TRANSACTION_S = 15
 TAKE_TURN = {"sqlite": "BEGIN IMMEDIATE", "postgresql": "SELECT pg_advisory_xact_lock(1)"}
 READ_ONLY = {
     "sqlite": "BEGIN",
@@ -55,7 +58,13 @@ class Transaction(Session):
 
 
 def open_engine(url: str) -> sa.Engine:
-    engine = sa.create_engine(url, pool_size=16, max_overflow=64, hide_parameters=True)
+    options: dict[str, Any] = {"pool_size": 16, "max_overflow": 24, "hide_parameters": True}
+    if url.startswith("postgresql"):
+        # A frozen controller must not keep the writers' turn from its successor.
+        limit = f"-c idle_in_transaction_session_timeout={IDLE_TRANSACTION_S}s"
+        options["connect_args"] = {"options": limit, "connect_timeout": 10}
+        options["pool_pre_ping"] = True
+    engine = sa.create_engine(url, pool_timeout=LOCK_TIMEOUT_S, **options)
     if engine.name == "sqlite":
 
         @sa.event.listens_for(engine, "connect")
@@ -76,9 +85,14 @@ class Database:
         # Threads queue here rather than in SQLite, which would have them poll.
         self._turn = threading.Lock()
         self._writer: int | None = None
+        # Only a serving controller on PostgreSQL has one.
+        self.lease: Lease | None = None
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
+        # Every act outside reads something first, if only its provider's secret.
+        if self.lease:
+            self.lease.check()
         with Transaction(self.engine, self._controller) as db:
             db.connection().exec_driver_sql(READ_ONLY[self.engine.name])
             yield db
@@ -91,6 +105,8 @@ class Database:
             self._writer = threading.get_ident()
             try:
                 db.connection().exec_driver_sql(TAKE_TURN[self.engine.name])
+                if self.lease:
+                    self.lease.check_write(db.connection())
                 yield db
                 db.commit()
             finally:

@@ -26,6 +26,7 @@ from fleet.operations.tables import Operation, OperationState
 from fleet.serve import serve_api
 from fleet.toml_file import TomlFile
 from lab.simulated import simulated_cloud
+from tests import postgres
 
 # The simulated cloud answers at once, so there is no reason to wait for it as for Hetzner.
 actions.FIRST_POLL_S = 0.01
@@ -110,6 +111,8 @@ def make_folder(folder, sim, port, settings=None, secrets=None):
     settings = dict(settings or {})
     cloud = {"endpoint": sim.endpoint, "patience_s": 20, **settings.pop("cloud", {})}
     values = {"listen": f"127.0.0.1:{port}", "cloud": cloud, **settings}
+    if postgres.FOR_EVERY_TEST and "database_url" not in values:
+        values["database_url"] = postgres.new_database()
     url = f"https://localhost:{port}"
     environment = {"HCLOUD_TOKEN": sim.token, **(secrets or {})}
     return url, initialise(folder, TomlFile("test", "", values), url, [], environment, "olga")
