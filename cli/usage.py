@@ -14,6 +14,7 @@ app = typer.Typer()
 
 
 class Grouping(StrEnum):
+    CUSTOMER = "customer"
     EMPLOYEE = "employee"
     DAY = "day"
     SESSION = "session"
@@ -30,6 +31,7 @@ COLUMNS = {
     Grouping.DAY: ["day", "models_usd", "computer_usd", "total_usd", "calls"],
     Grouping.SESSION: ["day", "session", "models_usd", "calls", "unsettled_calls"],
 }
+STATEMENT = ["name", "models_usd", "computers_usd", "gateways_usd", "snapshots_usd", "total_usd"]
 
 Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="A UTC day, included.")]
 
@@ -48,14 +50,19 @@ def usage(
         UsageFormat, typer.Option("--output", "-o", case_sensitive=False)
     ] = UsageFormat.TABLE,
 ) -> None:
-    """Show what was spent on models and computers, in US dollars."""
+    """Show what was spent, in US dollars. By customer, gateways and snapshots are included."""
     if month and (since or until):
         raise typer.BadParameter("give --month, or --since and --until")
     if month:
         since, until = month, (month + timedelta(days=31)).replace(day=1) - timedelta(days=1)
     period = {"since": since and since.date(), "until": until and until.date()}
-    rows = api.get("/usage", by=by.value, employee=employee, customer=customer, **period)
-    columns = ["customer", "name", *COLUMNS[by], "tokens_in", "tokens_out"]
+    if by is not Grouping.CUSTOMER:
+        rows = api.get("/usage", by=by.value, employee=employee, customer=customer, **period)
+        columns = ["customer", "name", *COLUMNS[by], "tokens_in", "tokens_out"]
+    elif employee:
+        raise typer.BadParameter("with --by customer, choose with --customer and name no employee")
+    else:
+        rows, columns = api.get("/usage/customers", customer=customer, **period), STATEMENT
     if output is UsageFormat.JSON:
         return show_list(rows, columns, Format.JSON, "")
     total = sum(row["total_usd"] for row in rows)

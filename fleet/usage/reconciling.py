@@ -15,7 +15,7 @@ from fleet.controller import Controller
 from fleet.store.database import Transaction
 from fleet.usage import ledger
 from fleet.usage.provider import management, with_key
-from fleet.usage.tables import Charge, ModelKey
+from fleet.usage.tables import Account, Charge, ModelKey
 from fleet.work.activity import open_session
 from fleet.work.tables import WorkSession
 
@@ -84,6 +84,9 @@ def compare_total(controller: Controller, asked: ModelKey) -> None:
         # During a session the provider is always ahead of the reports. Its end brings a new look.
         if billed_usd is None or open_session(db, key.employee_id):
             key.look_at = None
+            if billed_usd is None and not key.revoked:
+                # Deleted behind our back, or replaced since a backup: the employee needs a new one.
+                key.revoked = db.get_one(Account, key.employee_id).key_requested = True
             return
         _book_surplus(db, key, ledger.to_nano(billed_usd))
         if key.look_at and key.look_at <= db.now:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import Query
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Select, func, select
 
 from core.errors import Refusal
 from fleet.customers.lookup import find_customer
@@ -15,12 +15,15 @@ from fleet.routing import Anyone, TheController, api_router
 from fleet.store.database import Transaction
 from fleet.usage import ledger
 from fleet.usage.ledger import NANO
-from fleet.usage.tables import Charge, DailyUsage
+from fleet.usage.tables import Charge, DailyOverhead, DailyUsage
 from fleet.work.tables import WorkSession
 
 MAX_ROWS = 200_000
 
 router = api_router("usage")
+
+Since = Annotated[date | None, Query(description="This month's first day by default.")]
+Until = Annotated[date | None, Query(description="The last day that counts.")]
 
 
 class Grouping(StrEnum):
@@ -44,6 +47,64 @@ class UsageRow(BaseModel):
     tokens_out: int
 
 
+class Statement(BaseModel):
+    name: str = Field(description="The customer's.")
+    models_usd: float
+    computers_usd: float
+    gateways_usd: float = Field(description="With its public address.")
+    snapshots_usd: float
+    total_usd: float
+
+
+def _period(db: Transaction, since: date | None, until: date | None) -> tuple[date, date]:
+    first, last = since or ledger.this_month(db), until or date.max
+    if last < first:
+        raise Refusal(f"the period ends on {last}, before it starts on {first}")
+    return first, last
+
+
+@router.get("/usage/customers")
+def show_statements(
+    controller: TheController,
+    caller: Anyone,
+    customer: str | None = None,
+    since: Since = None,
+    until: Until = None,
+) -> list[Statement]:
+    """All that each customer cost. Days are UTC."""
+    with controller.read() as db:
+        period = _period(db, since, until)
+        chosen = [caller.own(Customer.id)]
+        if customer is not None:
+            chosen.append(Customer.id == find_customer(db, caller, customer).id)
+
+        def total(query: Select[Any]) -> ColumnElement[int]:
+            return func.coalesce(query.scalar_subquery(), 0)
+
+        of_employees = (Employee.customer_id == Customer.id, DailyUsage.day.between(*period))
+        of_its_own = (DailyOverhead.customer_id == Customer.id, DailyOverhead.day.between(*period))
+        models, computers, gateways, snapshots = [
+            total(select(func.sum(column)).join(Employee).where(*of_employees))
+            for column in (DailyUsage.models_nano_usd, DailyUsage.computer_nano_usd)
+        ] + [
+            total(select(func.sum(column)).where(*of_its_own))
+            for column in (DailyOverhead.gateways_nano_usd, DailyOverhead.snapshots_nano_usd)
+        ]
+        query = select(Customer.name, models, computers, gateways, snapshots)
+        rows = db.execute(query.where(*chosen).order_by(Customer.name)).all()
+    return [
+        Statement(
+            name=name,
+            models_usd=models / NANO,
+            computers_usd=computers / NANO,
+            gateways_usd=gateways / NANO,
+            snapshots_usd=snapshots / NANO,
+            total_usd=(models + computers + gateways + snapshots) / NANO,
+        )
+        for name, models, computers, gateways, snapshots in rows
+    ]
+
+
 @router.get("/usage")
 def show_usage(
     controller: TheController,
@@ -51,14 +112,12 @@ def show_usage(
     by: Grouping = Grouping.EMPLOYEE,
     employee: str | None = None,
     customer: str | None = None,
-    since: Annotated[date | None, Query(description="This month's first day by default.")] = None,
-    until: Annotated[date | None, Query(description="The last day that counts.")] = None,
+    since: Since = None,
+    until: Until = None,
 ) -> list[UsageRow]:
     """Days are UTC."""
     with controller.read() as db:
-        first, last = since or ledger.this_month(db), until or date.max
-        if last < first:
-            raise Refusal(f"the period ends on {last}, before it starts on {first}")
+        first, last = _period(db, since, until)
         chosen = [caller.own(Employee.customer_id)]
         if employee is not None:
             chosen.append(Employee.id == find_employee(db, caller, employee).id)

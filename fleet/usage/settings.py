@@ -12,3 +12,13 @@ class ModelSettings(SettingsTable):
     # Every call is pinned to these. A bare slug matches the provider's every region.
     providers: list[str] = Field(["anthropic", "amazon-bedrock", "google-vertex"], min_length=1)
     context_tokens: int = Field(200_000, ge=64_000)
+
+
+class Prices(SettingsTable):
+    """For a customer's statement. A computer's price is its tier's."""
+
+    TABLE = "prices"
+
+    gateway_usd_per_month: float = Field(7, ge=0, le=100_000)
+    address_usd_per_month: float = Field(4, ge=0, le=100_000)
+    snapshot_usd_per_gb_month: float = Field(0.017, ge=0, le=1_000)

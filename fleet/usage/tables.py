@@ -4,7 +4,7 @@ from datetime import date, datetime
 
 from sqlalchemy.orm import Mapped, mapped_column
 
-from fleet.store.base import EmployeeId, Table, owned_by
+from fleet.store.base import CustomerId, EmployeeId, Table, owned_by
 
 
 class Account(Table):
@@ -68,3 +68,12 @@ class DailyUsage(Table):
     calls: Mapped[int]
     tokens_in: Mapped[int]
     tokens_out: Mapped[int]
+
+
+class DailyOverhead(Table):
+    __tablename__ = "daily_overheads"
+
+    customer_id: Mapped[CustomerId] = mapped_column(primary_key=True)
+    day: Mapped[date] = mapped_column(primary_key=True, index=True)
+    gateways_nano_usd: Mapped[int]
+    snapshots_nano_usd: Mapped[int]

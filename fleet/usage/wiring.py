@@ -2,17 +2,17 @@ from collections.abc import Iterator
 
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 
 from core.link.work import ModelSpend
-from fleet.signals import EmployeeKeysRevoked, EmployeeResumed, TermsSet
+from fleet.signals import EmployeeKeysRevoked, EmployeeResumed, RestoredFromBackup, TermsSet
 from fleet.sites.grants import Grant
 from fleet.store.database import Transaction
 from fleet.subject import Chore, Subject
-from fleet.usage import keys, ledger, reconciling, routes
+from fleet.usage import keys, ledger, overheads, reconciling, routes
 from fleet.usage.provider import site_of
-from fleet.usage.settings import MANAGEMENT_KEY, ModelSettings
-from fleet.usage.tables import Account, Charge, DailyUsage
+from fleet.usage.settings import MANAGEMENT_KEY, ModelSettings, Prices
+from fleet.usage.tables import Account, Charge, DailyUsage, ModelKey
 
 
 def _terms_set(db: Transaction, signal: TermsSet) -> None:
@@ -29,6 +29,11 @@ def _resumed(db: Transaction, signal: EmployeeResumed) -> None:
 
 def _keys_revoked(db: Transaction, signal: EmployeeKeysRevoked) -> None:
     keys.revoke(db, signal.employee.id)
+
+
+def _restored(db: Transaction, _: RestoredFromBackup) -> None:
+    # What was spent since the backup shows in the keys' totals.
+    db.execute(update(ModelKey).values(look_at=db.now))
 
 
 def _grants(db: Transaction, _: str) -> Iterator[Grant]:
@@ -59,11 +64,12 @@ def _metrics(db: Transaction) -> Iterator[Metric]:
 
 subject = Subject(
     routers=[routes.router],
-    settings=[ModelSettings],
+    settings=[ModelSettings, Prices],
     secrets={MANAGEMENT_KEY: "OpenRouter's management key, which makes each employee's own key"},
     reports={ModelSpend: ledger.take_spend},
     signal_handlers={
         TermsSet: [_terms_set],
+        RestoredFromBackup: [_restored],
         EmployeeResumed: [_resumed],
         EmployeeKeysRevoked: [_keys_revoked],
     },
@@ -72,6 +78,7 @@ subject = Subject(
         Chore(keys.keep_keys, every_s=15, topic=keys.KEYS_TOPIC),
         Chore(reconciling.reconcile, every_s=2),
         Chore(ledger.charge_computers, every_s=60),
+        Chore(overheads.charge_overheads, every_s=60),
     ],
     site_grants=[_grants],
     troubles=[_troubles],

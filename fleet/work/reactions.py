@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from fleet.employees.tables import Employee, Halt
+from fleet.employees.terms import Terms
 from fleet.machines.lookup import acting_employee
 from fleet.signals import (
     EmployeeHalted,
@@ -13,11 +14,18 @@ from fleet.signals import (
 )
 from fleet.store.database import Transaction
 from fleet.usage.keys import KeyReady
-from fleet.work import closing, tool_groups, weekly
+from fleet.work import closing, tool_groups
 from fleet.work.activity import open_session, shifts_of
 from fleet.work.scheduler import HALT_WORDS, consider
-from fleet.work.shifts import parse_shifts
+from fleet.work.shifts import Shift, parse_shifts
 from fleet.work.tables import Schedule
+
+
+def shifts_after(schedule: Schedule, terms: Terms) -> tuple[Shift, ...]:
+    """A new time zone alone moves the present shifts to it."""
+    if terms.shifts is not None:
+        return parse_shifts(terms.shifts, terms.time_zone or schedule.zone)
+    return tuple(replace(each, zone=terms.time_zone or each.zone) for each in shifts_of(schedule))
 
 
 def terms_set(db: Transaction, signal: TermsSet) -> None:
@@ -26,13 +34,8 @@ def terms_set(db: Transaction, signal: TermsSet) -> None:
     if signal.hiring:
         db.add(Schedule(employee_id=employee.id, shifts=[], zone=employee.customer.time_zone))
     schedule = db.get_one(Schedule, employee.id)
-    shifts = shifts_of(schedule)
-    if terms.time_zone:
-        schedule.zone = weekly.parse_zone(terms.time_zone)
-        shifts = tuple(replace(shift, zone=schedule.zone) for shift in shifts)
-    if terms.shifts is not None:
-        shifts = parse_shifts(terms.shifts, schedule.zone)
-    schedule.shifts = [str(shift) for shift in shifts]
+    schedule.shifts = [str(shift) for shift in shifts_after(schedule, terms)]
+    schedule.zone = terms.time_zone or schedule.zone
     if terms.on_call is not None:
         schedule.on_call = terms.on_call
     if not signal.hiring:

@@ -17,7 +17,6 @@ from fleet.work.scheduler import consider
 from fleet.work.screening import withheld
 from fleet.work.tables import Output, Progress, SessionState, WorkSession
 
-MAX_OUTPUT_BYTES = 64 * 1024 * 1024
 MAX_PLAN_STEP_CHARS = 300
 OUTPUT_KEPT = timedelta(days=30)
 PROGRESS_SHOWN = timedelta(hours=2)
@@ -45,7 +44,7 @@ def printed(db: Transaction, machine: Machine, report: work.SessionOutput) -> No
     if (session := _open_session(db, machine, report.session_id)) is None:
         return
     session.output_bytes += len(report.data)
-    if session.output_bytes > MAX_OUTPUT_BYTES:
+    if session.output_bytes > work.MAX_OUTPUT_BYTES:
         return
     data = report.data
     # An operator's own command is passed through exactly, as by `fleet exec`.

@@ -84,19 +84,24 @@ def change_routine(
         routine.time = weekly.format_time(minutes)
     if change.zone:
         routine.zone = weekly.parse_zone(change.zone)
-    was_on = routine.next_at is not None
+    was_on = routine.on
     if not (was_on if change.on is None else change.on):
         routine.next_at = None
         drop_waiting(db, employee, routine.id)
     elif not was_on or timing != (routine.days, routine.time, routine.zone):
-        routine.next_at = _occurrence_after(routine, db.now)
+        routine.next_at = occurrence_after(routine, db.now)
+
+
+def remove_routine(db: Transaction, employee: Employee, routine: Routine) -> None:
+    drop_waiting(db, employee, routine.id)
+    db.delete(routine)
 
 
 def drop_waiting(db: Transaction, employee: Employee, source_id: str) -> None:
     db.execute(delete(Wake).filter_by(employee_id=employee.id, source=source_id, session_id=None))
 
 
-def _occurrence_after(routine: Routine, after: datetime) -> datetime:
+def occurrence_after(routine: Routine, after: datetime) -> datetime:
     days, minutes = weekly.parse_days(routine.days), weekly.parse_time(routine.time)
     return weekly.next_occurrence(after, days, minutes, routine.zone)
 
@@ -117,7 +122,7 @@ def queue_due_routines(controller: Controller) -> None:
 def _queue_occurrences(db: Transaction, employee: Employee, routine: Routine) -> None:
     """Queuing an occurrence and moving on to the next are one step, so each is queued once."""
     while (due := routine.next_at) and due <= db.now:
-        routine.next_at = _occurrence_after(routine, due)
+        routine.next_at = occurrence_after(routine, due)
         if employee.state is not EmployeeState.OFFBOARDED:
             when = f"{due.astimezone(ZoneInfo(routine.zone)):%a %Y-%m-%d %H:%M} {routine.zone}"
             text = f"Your routine {routine.title!r}, due {when}:\n{routine.brief}"

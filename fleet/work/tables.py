@@ -179,6 +179,10 @@ class Routine(Table):
     # Empty while it is switched off.
     next_at: Mapped[datetime | None] = mapped_column(index=True)
 
+    @property
+    def on(self) -> bool:
+        return self.next_at is not None
+
 
 class Watcher(Table):
     __tablename__ = "watchers"

@@ -14,6 +14,7 @@ from fleet.work import (
     workspace,
 )
 from fleet.work.duty import duty_of
+from fleet.work.restoring import repeat_nothing
 from fleet.work.routes import documents, messages, routines, sessions, tools, watchers
 from fleet.work.routines import queue_due_routines
 from fleet.work.settings import WorkSettings
@@ -50,6 +51,7 @@ subject = Subject(
         signals.EmployeeResumed: [reactions.may_work],
         signals.EmployeeKeysRevoked: [reactions.keys_revoked],
         signals.MachineConnected: [reactions.connected],
+        signals.RestoredFromBackup: [repeat_nothing],
         KeyReady: [reactions.may_work],
     },
     site_grants=[workspace.grants],

@@ -12,13 +12,13 @@ from fleet.employees.tables import Employee
 from fleet.errors import Conflict, NotFound
 from fleet.journal.chain import record
 from fleet.names import folded
-from fleet.routing import Anyone, TheController, api_router
+from fleet.routing import Anyone, TheController, View, api_router
 from fleet.settings import Strict
 from fleet.store.database import Transaction
 from fleet.work import documents, legacy
 from fleet.work.documents import MEMORY
 from fleet.work.merging import merge
-from fleet.work.routes.shared import View, journal
+from fleet.work.routes.shared import journal
 from fleet.work.tables import CompanyBrief, Document, Version
 from fleet.work.texts import MAX_BRIEF_CHARS, Tidied, tidy
 

@@ -9,12 +9,12 @@ from fleet.employees.lookup import find_employed, find_employee
 from fleet.employees.tables import Employee
 from fleet.errors import NotFound
 from fleet.names import Line
-from fleet.routing import Anyone, TheController, api_router
+from fleet.routing import Anyone, TheController, View, api_router
 from fleet.settings import Strict
 from fleet.store.database import Transaction
 from fleet.work import status, waking
 from fleet.work.decision import Cause
-from fleet.work.routes.shared import PageSize, RowNumber, View, WaitSeconds, journal, watch
+from fleet.work.routes.shared import PageSize, RowNumber, WaitSeconds, journal, watch
 from fleet.work.tables import Message, Wake
 from fleet.work.texts import EventText, MessageText
 

@@ -1,11 +1,9 @@
 from datetime import datetime
 
-from pydantic import computed_field
-
 from fleet.employees.lookup import find_employed, find_employee
-from fleet.routing import Anyone, TheController, api_router
+from fleet.routing import Anyone, TheController, View, api_router
 from fleet.work import routines
-from fleet.work.routes.shared import View, journal
+from fleet.work.routes.shared import journal
 from fleet.work.routines import NewRoutine, RoutineChange
 
 router = api_router("routines")
@@ -18,11 +16,8 @@ class RoutineView(View):
     days: str
     time: str
     zone: str
+    on: bool
     next_at: datetime | None
-
-    @computed_field
-    def on(self) -> bool:
-        return self.next_at is not None
 
 
 @router.get("/employees/{employee}/routines")
@@ -73,7 +68,6 @@ def remove_routine(
     with controller.write() as db:
         found = find_employee(db, caller, employee)
         row = routines.find_routine(db, found, routine)
-        routines.drop_waiting(db, found, row.id)
-        db.delete(row)
+        routines.remove_routine(db, found, row)
         journal(db, caller, "routine.remove", found, routine=row.title)
     return RoutineView.model_validate(row)

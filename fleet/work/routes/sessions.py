@@ -4,19 +4,18 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 from sqlalchemy import select
 
-from core.link.work import Outcome
+from core.link.work import MAX_OUTPUT_BYTES, Outcome
 from fleet.access.caller import Caller
 from fleet.employees.lookup import find_employed, find_employee
 from fleet.employees.tables import Employee
 from fleet.errors import Forbidden, NotFound
-from fleet.routing import Anyone, TheController, api_router
+from fleet.routing import Anyone, TheController, View, api_router
 from fleet.settings import Strict
 from fleet.store.database import Transaction
 from fleet.usage import ledger
 from fleet.work import status, waking
 from fleet.work.decision import Purpose
-from fleet.work.reports import MAX_OUTPUT_BYTES
-from fleet.work.routes.shared import PageSize, RowNumber, View, WaitSeconds, journal, watch
+from fleet.work.routes.shared import PageSize, RowNumber, WaitSeconds, journal, watch
 from fleet.work.tables import Output, SessionState, WorkSession
 from fleet.work.texts import MessageText
 

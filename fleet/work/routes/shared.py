@@ -5,7 +5,6 @@ from typing import Annotated, TypeVar
 
 from anyio import to_thread
 from fastapi import Query
-from pydantic import BaseModel, ConfigDict
 
 from fleet.access.caller import Caller
 from fleet.controller import Controller
@@ -19,10 +18,6 @@ T = TypeVar("T")
 WaitSeconds = Annotated[float, Query(ge=0, le=60, description="Wait this long for a change.")]
 PageSize = Annotated[int, Query(ge=1, le=1000)]
 RowNumber = Annotated[int, Query(ge=0, lt=1 << 62)]
-
-
-class View(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
 
 
 def journal(

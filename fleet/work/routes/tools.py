@@ -12,10 +12,10 @@ from fleet.errors import NotFound
 from fleet.journal.chain import record
 from fleet.machines.lookup import push_to_gateways
 from fleet.names import Name
-from fleet.routing import Anyone, Operator, TheController, api_router
+from fleet.routing import Anyone, Operator, TheController, View, api_router
 from fleet.settings import Strict
 from fleet.work import tool_groups, tool_servers, workspace
-from fleet.work.routes.shared import View, journal
+from fleet.work.routes.shared import journal
 from fleet.work.tables import ServerState, Workspace
 
 router = api_router("tools")

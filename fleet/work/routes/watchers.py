@@ -10,12 +10,12 @@ from fleet.employees.tables import Employee
 from fleet.errors import Conflict, Unavailable
 from fleet.machines.lookup import computer_of
 from fleet.names import Name
-from fleet.routing import Anyone, TheController, api_router
+from fleet.routing import Anyone, TheController, View, api_router
 from fleet.settings import Strict
 from fleet.store.base import new_id
 from fleet.store.database import Transaction
 from fleet.work import watchers
-from fleet.work.routes.shared import View, journal, watch
+from fleet.work.routes.shared import journal, watch
 from fleet.work.routines import drop_waiting
 from fleet.work.tables import Watcher, WatcherRun
 from fleet.work.texts import EventText

@@ -1,15 +1,17 @@
 """The ledger and the keys, against the OpenRouter stand-in."""
 
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fleet.employees.tables import Employee
-from fleet.signals import EmployeeKeysRevoked
+from fleet.signals import EmployeeKeysRevoked, RestoredFromBackup
+from fleet.snapshots.tables import Snapshot
 from fleet.usage.ledger import charge_service, day_price_nano, to_nano
 from fleet.usage.openrouter import OpenRouter, OpenRouterError
+from snapshots.retention import Purpose
 from tests.fleet.work.office import ask_model
 
 
@@ -127,3 +129,46 @@ def test_revoking_counts_what_the_key_spent_and_deleting_a_customer_leaves_no_ke
     office.api.finish(office.api.request("DELETE", "/customers/globex"))
     office.pass_time()
     assert keys(ada) == []
+
+
+def test_a_customers_month_has_its_gateways_and_snapshots(office):
+    office.clock.advance(datetime(2027, 6, 1, tzinfo=UTC) - office.clock.now())
+    office.api.add_customer("initech", standby=True)
+    ada = office.hire(customer="initech")
+    ada.event()
+    ada.report(ask_model(office.account, ada.start(), 0.5))
+    office.pass_time(days=14)
+    with office.api.controller.write() as db:
+        kept = {"purpose": next(iter(Purpose)), "taken_at": db.now, "size_gb": 100}
+        db.add(Snapshot(id="snap_1", employee_id=ada.id, **kept))
+    office.pass_time(days=1)
+    office.pass_time(days=16)
+
+    period = {"since": "2027-06-01", "until": "2027-06-30"}
+    (june,) = office.api.get("/usage/customers", customer="initech", **period)
+    costs = {"models_usd": 0.5, "computers_usd": 7, "gateways_usd": 18, "snapshots_usd": 0.85}
+    assert june == pytest.approx({"name": "initech", **costs, "total_usd": 26.35})
+
+
+def test_a_restored_database_repeats_nothing_and_catches_up_with_the_provider(ada, office):
+    routine = {"title": "Report", "brief": "Write it.", "days": "daily", "time": "9:00", "on": True}
+    ada.api.post(f"{ada.path}/routines", **routine)
+    sent = ada.say("Hello")
+    ask_model(office.account, ada.start(), 0.5)
+    ada.event()
+    queued = ada.api.post(f"{ada.path}/sessions", command=["true"])
+    office.clock.advance(timedelta(days=2))
+    with office.api.controller.write() as db:
+        db.signal(RestoredFromBackup())
+    office.pass_time(seconds=5)
+    assert ada.duty().session is None
+    assert ada.delivery(sent)["state"] == "stalled"
+    assert ada.api.get(f"/sessions/{queued['id']}")["outcome"] == "stopped"
+    assert counted(ada) == 0.5
+
+    (old,) = keys(ada)
+    old.deleted = office.clock.now()
+    office.pass_time(minutes=2)
+    office.pass_time()
+    ada.say("Hello again")
+    assert [ada.start().models.api_key] == [key.secret for key in keys(ada)] != [old.secret]

@@ -3,6 +3,7 @@
 import csv
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pytest
@@ -88,3 +89,74 @@ def test_watchers_tools_and_usage(ada, fleet):
     printed = fleet("usage", ada.name, "--by", "day", "--month", "2027-03", "-o", "csv").stdout
     (row,) = csv.DictReader(printed.splitlines())
     assert (row["day"], row["computer_usd"]) == ("2027-03-15", "0.225806452")
+
+
+COMPANY = Path(__file__).with_name("company.toml").read_text()
+
+
+@pytest.fixture
+def apply(fleet, tmp_path):
+    def run(text, *options):
+        (file := tmp_path / "company.toml").write_text(text)
+        changes = json.loads(fleet("apply", file, "-o", "json", *options).stdout)
+        return [
+            (change["action"], change["kind"], change["detail"])
+            for change in changes
+            if change["action"] != "keep" or change["name"] == "globex/grace"
+        ]
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("tier =", "teir =", "line 7: .*teir: not a known name"),
+        ('"senior"', '"junior"', "globex/grace: there is no tier junior"),
+        ("09:00-17:00", "9-5", "globex/grace: .*day or a night"),
+        ('"Fri"', '"Fry"', "the routine 'Weekly report': 'fry' is not a day"),
+        ("docs.python.org", "10.0.0.1", "line 12: "),
+        ("employees.linus]", "employees.linus]\nrole = 'pilot'", "acme/linus: there is no role"),
+        ("acme.employees.linus", "Globex", "'globex' and 'Globex' are the same name"),
+    ],
+)
+def test_a_file_with_a_fault_changes_nothing(office, apply, old, new, complaint):
+    before = office.api.get("/customers")
+    with pytest.raises(Refusal, match=complaint):
+        apply(COMPANY.replace(old, new))
+    assert office.api.get("/customers") == before
+
+
+def test_apply_follows_its_plan_is_repeatable_and_removes_only_when_asked(office, apply):
+    plan = apply(COMPANY, "--dry-run")
+    assert [kind for _, kind, _ in plan] == [
+        "customer",
+        "employee",
+        "site",
+        "site",
+        "routine",
+        "employee",
+    ]
+    assert len(office.api.get("/customers")) == 1
+    assert apply(COMPANY) == plan
+    grace = office.api.get("/employees/grace")
+    assert (grace["status"], grace["shifts"]) == ("active", ["Mon-Fri 09:00-17:00 Europe/Sofia"])
+    assert office.api.get("/customers/globex/brief")["text"] == "Globex sells anvils."
+    respelt = COMPANY.replace('["Mon-Fri 09:00-17:00"]', '"weekdays 9am-5pm"')
+    respelt = respelt.replace('"16:00"', "16:00:00").replace('"Fri"', '["friday"]')
+    assert apply(respelt.replace("docs.python.org", "https://Docs.Python.org/3/")) == []
+
+    less = (
+        COMPANY.replace(', "*.example.com"', "").replace("300", "400").replace("Weekly", "Friday")
+    )
+    assert apply(less) == [
+        ("change", "employee", "cap_usd: 300.0 -> 400.0"),
+        ("keep", "site", "*.example.com"),
+        ("keep", "routine", "Weekly report"),
+        ("add", "routine", "Friday report (Fri 16:00)"),
+    ]
+    with pytest.raises(Refusal, match="pass --yes"):
+        apply(less, "--prune")
+    assert [action for action, *_ in apply(less, "--prune", "--yes")] == ["remove", "remove"]
+    assert apply(less, "--prune") == []
+    assert not office.api.get("/employees/grace/sites/check", name="a.example.com")["allowed"]

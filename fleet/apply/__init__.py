@@ -1,0 +1,1 @@
+"""Customers, employees, sites and routines from a file."""
