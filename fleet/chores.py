@@ -32,12 +32,13 @@ def running_chores(controller: Controller, chores: Iterable[Chore]) -> Iterator[
 
     def repeat(chore: Chore, due: threading.Event) -> None:
         name = f"{chore.run.__module__}.{chore.run.__name__}"
+        failures = FAILURES.labels(name)
         with controller.topics.listening(chore.topic or name, due.set):
             while not stopping.is_set():
                 try:
                     run_once(controller, chore)
                 except Exception as error:
-                    FAILURES.labels(name).inc()
+                    failures.inc()
                     log.warning("%s: %s", name, error, exc_info=not isinstance(error, Refusal))
                 due.wait(chore.every_s)
                 due.clear()

@@ -3,7 +3,8 @@
 import secrets
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import tomli_w
@@ -32,25 +33,31 @@ def initialise(
     operator: str,
 ) -> str:
     """Return the operator's token. The folder appears whole or not at all."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise Refusal(f"{folder} is not empty; choose another --dir, or run `fleet serve`")
     values = given.values | ({"url": url} if url else {})
     if "url" not in values:
         raise Refusal("give --url https://NAME: the name at which machines will reach this host")
     tables = [table for subject in load_subjects() for table in subject.settings]
     settings = parse_settings(TomlFile(given.name, given.text, values), tables)
     values |= {"url": settings.url, "release_keys": [*settings.release_keys, *release_keys]}
+    with new_folder(folder) as draft:
+        write_durably(draft / SETTINGS_FILE, tomli_w.dumps(values))
+        create_authority(draft)
+        return _fill_database(Controller(draft), environment, operator)
+
+
+@contextmanager
+def new_folder(folder: Path) -> Iterator[Path]:
+    """Yield a private draft, which becomes `folder` if the block ends without an error."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise Refusal(f"{folder} is not empty; choose another --dir, or run `fleet serve`")
     folder.parent.mkdir(parents=True, exist_ok=True)
     draft = Path(tempfile.mkdtemp(dir=folder.parent, prefix=f".{folder.name}."))
     try:
-        write_durably(draft / SETTINGS_FILE, tomli_w.dumps(values))
-        create_authority(draft)
-        token = _fill_database(Controller(draft), environment, operator)
+        yield draft
         draft.replace(folder)
     except BaseException:
         shutil.rmtree(draft)
         raise
-    return token
 
 
 def _fill_database(controller: Controller, environment: Mapping[str, str], operator: str) -> str:

@@ -3,12 +3,22 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from prometheus_client import REGISTRY, Metric, generate_latest
+from prometheus_client import REGISTRY, Counter, Metric, disable_created_metrics, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 if TYPE_CHECKING:
     from fleet.controller import Controller
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+
+def counter(name: str, meaning: str, label: str, values: Iterable[str]) -> Counter:
+    """Each series starts at zero, or `increase()` would miss its first event."""
+    made = Counter(name, meaning, [label])
+    for value in values:
+        made.labels(value)
+    return made
 
 
 def gauge(name: str, meaning: str, labels: Sequence[str], rows: Iterable[Sequence[Any]]) -> Metric:

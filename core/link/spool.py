@@ -12,7 +12,6 @@ class Spool:
     def __init__(self, path: Path) -> None:
         self._lock = threading.Lock()
         self._db = sqlite3.connect(path, check_same_thread=False, isolation_level=None, timeout=30)
-        self._db.execute("PRAGMA journal_mode = WAL")
         # AUTOINCREMENT never reuses a number: the controller would take that for a repeat.
         self._db.execute(
             "CREATE TABLE IF NOT EXISTS reports"

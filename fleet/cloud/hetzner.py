@@ -13,16 +13,33 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import hcloud
 import requests
 import tenacity
-from prometheus_client import Counter
 
 from fleet.cloud.actions import Action, Actions
 from fleet.cloud.budget import Budget, is_urgent
-from fleet.cloud.errors import CloudBusy, CloudNotFound, classify
+from fleet.cloud.errors import (
+    CloudBusy,
+    CloudError,
+    CloudNotFound,
+    NoCapacity,
+    QuotaSpent,
+    classify,
+)
+from fleet.metrics import counter
 from fleet.settings import CloudSettings, token_name
 
 TIMEOUT_S = (10, 60)
 PAGE_SIZE = 50
-REQUESTS = Counter("fleet_cloud_requests", "Requests to Hetzner, by outcome.", ["outcome"])
+OUTCOMES: dict[type[CloudError], str] = {
+    CloudBusy: "busy",
+    NoCapacity: "no_capacity",
+    QuotaSpent: "over_quota",
+}
+REQUESTS = counter(
+    "fleet_cloud_requests",
+    "Requests to Hetzner.",
+    "outcome",
+    ["answered", "unanswered", "refused", *OUTCOMES.values()],
+)
 
 Resource = dict[str, Any]
 P = ParamSpec("P")
@@ -47,8 +64,9 @@ class Cloud:
         try:
             reply = self._client().request(method, path, json=body, params=query)
         except hcloud.APIException as error:
-            REQUESTS.labels("refused").inc()
-            raise classify(error, token_name(self.project)) from None
+            refusal = classify(error, token_name(self.project))
+            REQUESTS.labels(OUTCOMES.get(type(refusal), "refused")).inc()
+            raise refusal from None
         except requests.RequestException as error:
             REQUESTS.labels("unanswered").inc()
             raise CloudBusy(f"Hetzner's API did not answer ({type(error).__name__})") from None

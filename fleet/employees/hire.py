@@ -14,7 +14,7 @@ from fleet.errors import Conflict
 from fleet.gateways.enforcement import await_enforcement
 from fleet.machines.lifecycle import await_link, plan_machine, retire_machine, start_server
 from fleet.machines.tables import Duty, Machine
-from fleet.operations.engine import Request, cancellable, operation, step
+from fleet.operations.engine import Request, cancellable, operation, step, unfinished_in
 from fleet.operations.tables import Operation
 from fleet.signals import EmployeeKeysRevoked, TermsSet
 from fleet.store.base import new_id
@@ -27,6 +27,10 @@ def accept_hire(db: Transaction, caller: Caller, terms: Hire) -> Operation:
     if customer.state is not CustomerState.READY:
         raise Conflict(f"customer {customer.name} is not ready ({customer.state}); wait for it")
     if taken := db.scalar(select(Employee).filter_by(customer_id=customer.id, name=terms.name)):
+        if taken.state is EmployeeState.HIRING and not unfinished_in(db, taken.id):
+            machine_id = db.scalars(select(Machine.id).filter_by(employee_id=taken.id)).one()
+            request = Request(customer, taken.id, taken.full_name, caller.actor)
+            return finish_hire.start(db, request, taken.id, machine_id)
         reserved = taken.state is EmployeeState.OFFBOARDED
         why = "is reserved, so that it can be restored" if reserved else "already exists"
         raise Conflict(f"employee {taken.full_name} {why}; choose another name")
@@ -61,6 +65,14 @@ def hire(employee_id: str, machine_id: str) -> None:
         retire_machine(machine_id)
         forget_employee(employee_id)
         raise
+    employ(employee_id, machine_id)
+
+
+@operation("employee.finish-hire")
+def finish_hire(employee_id: str, machine_id: str) -> None:
+    """For a hire that a restored backup caught halfway. The computer may hold work: no undoing."""
+    start_server(machine_id)
+    await_link(machine_id)
     employ(employee_id, machine_id)
 
 

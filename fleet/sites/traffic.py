@@ -8,9 +8,11 @@ from sqlalchemy import delete, func, select
 from core.errors import Refusal
 from core.link.bootstrap import MachineKind
 from core.link.gateway import RefusedName, SiteUse, Traffic
+from core.policy.refusals import Reason
 from fleet.controller import Controller
 from fleet.employees.tables import Employee
 from fleet.machines.tables import Machine
+from fleet.metrics import counter
 from fleet.sites.tables import DailyRefusal, DailyUse, LastBatch
 from fleet.store.database import Transaction
 
@@ -20,8 +22,8 @@ MAX_REFUSED_NAMES = 200
 MAX_USED_NAMES = 2000
 
 CONNECTIONS = Counter("fleet_gateway_connections", "Connections that gateways relayed.")
-BYTES = Counter("fleet_gateway_bytes", "Bytes relayed, as computers see it.", ["direction"])
-REFUSALS = Counter("fleet_gateway_refusals", "Lookups and connections refused.", ["reason"])
+BYTES = counter("fleet_gateway_bytes", "Bytes relayed.", "direction", ["sent", "received"])
+REFUSALS = counter("fleet_gateway_refusals", "Lookups and connections refused.", "reason", Reason)
 
 
 def take_traffic(db: Transaction, gateway: Machine, report: Traffic) -> None:
