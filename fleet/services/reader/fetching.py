@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import aiohttp
 from cachetools import TTLCache
-from protego import Protego
 from yarl import URL
 
 from core.errors import Refusal
 from fleet.controller import Controller
 from fleet.outbound import FAILURES, explain, public_session, public_url, read_up_to
+from fleet.services.reader import robots
 from fleet.services.reader.text import require_text
-from fleet.services.settings import ROBOT_NAME, settings_of, user_agent
+from fleet.services.settings import settings_of, user_agent
 
 MAX_PAGE_BYTES = 10 * 1024 * 1024
 MAX_REDIRECTS = 10
@@ -89,7 +89,7 @@ async def _require_welcome(session: aiohttp.ClientSession, url: URL) -> None:
         rules = await _fetch_rules(session, url)
         with _robots_lock:
             _robots[url.origin()] = rules
-    if not Protego.parse(rules).can_fetch(str(url), ROBOT_NAME):
+    if not robots.allows(rules, url):
         raise Refusal(f"the robots rules of {url.host} do not allow this page to be read")
 
 

@@ -1,6 +1,7 @@
-"""Turning a page's bytes into text, in time and space linear in their number."""
+"""Turning a page's bytes into text, in bounded time and space."""
 
 import re
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 
@@ -13,6 +14,9 @@ from fleet.work.texts import tidy
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 MAX_LINK_CHARS = 500
+MAX_DEPTH = 25_000
+MAX_PARSING_S = 5
+FEED_BYTES = 16 * 1024
 
 _TEXT_TYPE = re.compile(r"text/.*|application/(.*\+)?(json|xml|javascript|x-yaml|yaml|toml)")
 _HIDING_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
@@ -41,11 +45,21 @@ def page_text(body: bytes, content_type: str, url: URL) -> str:
     text = html_to_unicode(content_type, body, url=str(url))[1]
     kind = media_type(content_type)
     if kind in HTML_TYPES or (not kind and text.lstrip().startswith("<")):
-        writer = _Writer(url)
-        parser = etree.HTMLParser(target=writer, encoding="utf-8", no_network=True)  # type: ignore[call-overload]
-        etree.fromstring(text.encode(errors="replace") + b" ", parser)
-        text = "".join(writer.pieces)
+        text = _html_text(text.encode(errors="replace"), url)
     return tidy(text).strip()
+
+
+def _html_text(page: bytes, url: URL) -> str:
+    writer = _Writer(url)
+    parser = etree.HTMLParser(target=writer, encoding="utf-8")  # type: ignore[call-overload]
+    deadline = time.thread_time() + MAX_PARSING_S
+    for start in range(0, len(page) + 1, FEED_BYTES):
+        parser.feed(page[start : start + FEED_BYTES] or b" ")
+        # The parser looks through all open elements for each stray end tag.
+        if writer.depth > MAX_DEPTH or time.thread_time() > deadline:
+            raise Refusal("the page's markup is too deeply nested or too intricate to read")
+    parser.close()
+    return "".join(writer.pieces)
 
 
 class _Writer:
@@ -53,6 +67,7 @@ class _Writer:
 
     def __init__(self, url: URL) -> None:
         self.pieces: list[str] = []
+        self.depth = 0
         self._base = url
         self._hidden_depth = 0
         self._pre_depth = 0
@@ -61,6 +76,7 @@ class _Writer:
         self._breaks, self._gap, self._marker = 0, "", ""
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        self.depth += 1
         hidden = "hidden" in attributes or _HIDING_STYLE.search(attributes.get("style", ""))
         if self._hidden_depth or tag in _UNSEEN or (hidden and tag not in ("html", "body")):
             self._hidden_depth += 1
@@ -79,6 +95,7 @@ class _Writer:
             self._base = self._resolve(attributes.get("href", "")) or self._base
 
     def end(self, tag: str) -> None:
+        self.depth -= 1
         if self._hidden_depth:
             self._hidden_depth -= 1
             return

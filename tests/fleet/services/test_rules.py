@@ -20,6 +20,7 @@ from fleet.services.marking import XMP, XMP_BOX_ID, mark_video
 from fleet.services.monitors.probes import Finding
 from fleet.services.monitors.rounds import is_own_outage
 from fleet.services.previews.site import TAGS, asset_hash, read_site, tag_page
+from fleet.services.reader import robots
 from fleet.services.reader.text import page_text
 from fleet.services.settings import ServiceSettings
 from fleet.services.tables import Health, Monitor
@@ -73,6 +74,32 @@ def test_any_encoding_gives_the_same_text(body, content_type):
 
 def test_text_survives_deep_nesting():
     assert text_of("<div>" * 20_000 + "deep") == "deep"
+    with pytest.raises(Refusal, match="nested"):
+        text_of("<div>" * 1_000_000 + "</x>" * 1_000_000)
+
+
+def test_a_page_reads_the_same_wherever_its_pieces_are_cut():
+    paragraph = f"<p class='a>b'>{PROSE} &amp; <script>if (a<b) x()</script>more</p>"
+    assert text_of(paragraph * 3000) == "\n\n".join([f"{PROSE} & more"] * 3000)
+
+
+@given(
+    st.sampled_from(["User-agent: ", "user-agent:", " USERAGENT : ", "User agent "]),
+    st.lists(
+        st.sampled_from(["*", "VezoftFleet", "vezoftfleet/1", "OtherBot", "Bot*"]), min_size=1
+    ),
+    st.sampled_from(["\n", "\r\n", " # why\n"]),
+)
+def test_robots_rules_hold_if_their_group_names_us_or_everyone(field, agents, end):
+    rules = "".join(field + agent + end for agent in agents) + f"Disallow: /a{end}"
+    assert robots.allows(rules, HERE) == (set(agents) <= {"OtherBot", "Bot*"})
+    assert robots.allows(rules, HERE.with_path("/c"))
+
+
+def test_our_own_group_of_robots_rules_comes_first_however_long_the_file():
+    others = "".join(f"User-agent: bot{n}\n" for n in range(12_000)) + "Disallow: /\n" * 12_000
+    ours = "User-agent: *\nDisallow: /\nUser-agent: VezoftFleet\nAllow: /\n"
+    assert robots.allows(others + ours, HERE)
 
 
 @given(
