@@ -5,12 +5,13 @@ import secrets
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Header
+from fastapi import Depends, FastAPI, Header, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from lab.services import LabContext, StandIn
 
+MODELS = {"claude-haiku-4-5-20251001": "Claude Haiku 4.5"}
 CITED_CHARS = 150
 # The lab's sample sites, which every search finds.
 INDEX = {"https://example.com/": "Example", "https://docs.example.org/": "Example documentation"}
@@ -80,25 +81,44 @@ def _citing(query: str) -> list[Json]:
     ]
 
 
-def _error(status: int, kind: str, message: str) -> JSONResponse:
-    error = {"type": "error", "error": {"type": kind, "message": message}, "request_id": "req_lab"}
-    return JSONResponse(error, status)
+class AnthropicError(Exception):
+    def __init__(self, status: int, kind: str, message: str) -> None:
+        error = {"type": kind, "message": message}
+        self.reply = JSONResponse(
+            {"type": "error", "error": error, "request_id": "req_lab"}, status
+        )
+
+
+def _require_model(model: str) -> None:
+    if model not in MODELS:
+        raise AnthropicError(404, "not_found_error", f"model: {model}")
 
 
 def create_app(anthropic: Anthropic) -> FastAPI:
-    app = FastAPI(openapi_url=None)
-
-    @app.post("/v1/messages")
-    async def create_message(
-        request: MessageRequest,
+    async def admit(
         authorization: Annotated[str, Header()] = "",
         x_api_key: Annotated[str, Header()] = "",
         anthropic_version: Annotated[str, Header()] = "",
-    ) -> JSONResponse:
+    ) -> None:
         if authorization != f"Bearer {anthropic.key}" and x_api_key != anthropic.key:
-            return _error(401, "authentication_error", "invalid API key")
+            raise AnthropicError(401, "authentication_error", "invalid API key")
         if anthropic_version not in ("2023-06-01", "2026-10-21"):
-            return _error(400, "invalid_request_error", "anthropic-version: header is required")
+            raise AnthropicError(400, "invalid_request_error", "anthropic-version is required")
+
+    app = FastAPI(openapi_url=None, dependencies=[Depends(admit)])
+
+    @app.exception_handler(AnthropicError)
+    async def refuse(_: Request, error: AnthropicError) -> JSONResponse:
+        return error.reply
+
+    @app.get("/v1/models/{model}")
+    async def show_model(model: str) -> Json:
+        _require_model(model)
+        return {"id": model, "type": "model", "display_name": MODELS[model]}
+
+    @app.post("/v1/messages")
+    async def create_message(request: MessageRequest) -> JSONResponse:
+        _require_model(request.model)
         anthropic.requests.append(request)
         content, stop_reason = anthropic.respond(request)
         searches = sum(isinstance(block.get("content"), list) for block in content)

@@ -147,3 +147,13 @@ def test_errors_before_and_during_a_stream(account, caller):
     assert account.bill() == {"ada": 0}
     last = chunks_of(ask(caller, stream=True))[-1]
     assert (last["choices"][0]["finish_reason"], last["error"]["code"]) == ("error", 502)
+
+
+def test_credits_and_endpoints_without_retention(account, manager, caller):
+    account.model.play(Turn(cost=0.5))
+    ask(caller)
+    assert manager.get("/credits").json()["data"] == {"total_credits": 10_000, "total_usage": 0.5}
+    assert caller.get("/credits").status_code == 401
+    assert ASK["model"] in {
+        each["model_id"] for each in caller.get("/endpoints/zdr").json()["data"]
+    }

@@ -92,6 +92,12 @@ class Account:
         self.holds: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self.deletion_lag = timedelta(seconds=5)  # A deleted key works this much longer.
         self.generation_lag = timedelta(0)  # An ended call cannot be looked up for this long.
+        self.credits = 10_000.0  # Only reported: no call is refused for the lack of them.
+        self.zdr_endpoints = [
+            (f"anthropic/claude-{family}-4.5", tag)
+            for family in ("haiku", "sonnet", "opus")
+            for tag in ("amazon-bedrock", "google-vertex/global")
+        ]
         self.spent_key_status = 403  # As seen; 402 is what the documentation says.
 
     def add_key(self, name: str, **settings: Any) -> Key:

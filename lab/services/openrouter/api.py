@@ -38,6 +38,7 @@ class KeyChanges(KeyLimit):
 def create_app(account: Account) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.include_router(_key_routes(account), prefix="/api/v1/keys")
+    app.include_router(_account_routes(account), prefix="/api/v1")
     app.include_router(_model_routes(account), prefix="/api/v1")
     for kind in (OpenRouterError, HTTPException, RequestValidationError, ValidationError):
         app.add_exception_handler(kind, _refuse)
@@ -49,15 +50,30 @@ def _bearer(request: Request) -> str:
     return secret if scheme == "Bearer" else ""
 
 
-def _key_routes(account: Account) -> APIRouter:
+def _management_router(account: Account) -> APIRouter:
     async def require_management_key(request: Request) -> None:
         if _bearer(request) != account.management_key:
             raise OpenRouterError(401, "Invalid management key")
 
+    return APIRouter(dependencies=[Depends(require_management_key)])
+
+
+def _account_routes(account: Account) -> APIRouter:
+    router = _management_router(account)
+
+    @router.get("/credits")
+    async def show_credits() -> Json:
+        usage = sum(account.bill().values())
+        return {"data": {"total_credits": account.credits, "total_usage": usage}}
+
+    return router
+
+
+def _key_routes(account: Account) -> APIRouter:
     def shown(key: Key) -> Json:
         return views.key(key, account.clock.now())
 
-    router = APIRouter(dependencies=[Depends(require_management_key)])
+    router = _management_router(account)
 
     @router.post("", status_code=201)
     async def create_key(wanted: NewKey) -> Json:
@@ -103,6 +119,12 @@ def _model_routes(account: Account) -> APIRouter:
         }
         account.requests.append(SeenRequest(key.name, headers, await request.json()))
         return complete(account, key, chat_request)
+
+    @router.get("/endpoints/zdr")
+    async def list_endpoints_without_retention(request: Request) -> Json:
+        if _bearer(request) != account.management_key:
+            account.working_key(_bearer(request))
+        return {"data": [views.endpoint(model, tag) for model, tag in account.zdr_endpoints]}
 
     @router.get("/generation")
     async def get_generation(request: Request, id: str) -> Json:

@@ -1,9 +1,10 @@
-"""Keys and generations as OpenRouter shows them."""
+"""Keys, generations and endpoints as OpenRouter shows them."""
 
 from datetime import datetime
 from typing import Any, get_args
 
 from lab.services.openrouter.account import Generation, Key, Period
+from lab.services.openrouter.completions import PROVIDERS
 
 WORKSPACE_ID = "00000000-0000-4000-8000-000000000000"
 # Fields that the real reply always has, and that mean nothing in the lab.
@@ -61,3 +62,9 @@ def generation(generation: Generation) -> dict[str, Any]:
         "data_region": "global",
         "workspace_id": WORKSPACE_ID,
     }
+
+
+def endpoint(model: str, tag: str) -> dict[str, Any]:
+    """The fields that name it. The real reply also has prices and statistics."""
+    provider = PROVIDERS[tag.partition("/")[0]]
+    return {"model_id": model, "tag": tag, "provider_name": provider, "context_length": 200_000}
