@@ -66,6 +66,9 @@ class Pages:
         self._token = controller.vault.require(CLOUDFLARE_TOKEN)
         self._upload_token = ""
 
+    def renew_upload_token(self) -> None:
+        self._upload_token = self._call("GET", "upload-token", _Reply[_UploadToken]).result.jwt
+
     def upload(self, site: Site) -> None:
         """Nothing is public until a deployment names these files."""
         by_hash = {asset.hash: asset for asset in site.assets.values()}
@@ -140,7 +143,7 @@ class Pages:
         except ProviderError as error:
             if error.http_status not in (401, 403):  # The upload token lasts only minutes.
                 raise
-        self._upload_token = self._call("GET", "upload-token", _Reply[_UploadToken]).result.jwt
+        self.renew_upload_token()
         return send()
 
 
