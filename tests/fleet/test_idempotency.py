@@ -7,6 +7,7 @@ import pytest
 from core.clock import ManualClock
 from fleet.idempotency.attempts import Attempt, forget_old_keys
 from tests.fleet.harness import running_fleet, wait_until
+from tests.fleet.stored import everything_stored
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +39,8 @@ def test_a_repeat_gets_the_first_reply_and_does_nothing(api, key):
     assert "Idempotency-Outcome" not in first.headers
     assert second.headers["Idempotency-Outcome"] == "replayed"
     assert issued(api, key) == 1
-    stored = b"".join(path.read_bytes() for path in api.folder.glob("fleet.db*"))
-    assert first.json()["token"].encode() not in stored
+    stored = everything_stored(api)
+    assert first.json()["token"] not in stored
 
 
 def test_repeats_at_the_same_instant_act_once(api, key):

@@ -13,6 +13,7 @@ from fleet.events import delivery
 from fleet.events.delivery import deliver_events
 from lab.loopback import serve_on_loopback
 from tests.fleet.harness import wait_until
+from tests.fleet.stored import everything_stored
 
 
 class Receiver:
@@ -68,9 +69,9 @@ def test_events_arrive_signed_in_order_and_only_at_their_own_customer(api, tell,
     for body, headers in receiver.deliveries:
         assert Webhook(secret).verify(body, headers)["id"] == headers["webhook-id"]
     assert (state(api)["waiting"], state(api)["secret"]) == (0, None)
-    stored = b"".join(path.read_bytes() for path in api.folder.glob("fleet.db*"))
-    assert secret.encode() not in stored
-    assert b"hush" not in stored
+    stored = everything_stored(api)
+    assert secret not in stored
+    assert "hush" not in stored
 
 
 @pytest.mark.parametrize("status", [500, 404, 307])

@@ -14,6 +14,7 @@ from agent_host.toolbox.catalogue import Catalogue
 from lab.loopback import serve_on_loopback
 from lab.services import anthropic, cloudflare, fal, github
 from lab.services.github.state import GitHub
+from tests.fleet.stored import everything_stored
 from tests.fleet.work.office import open_office
 
 
@@ -88,9 +89,4 @@ def traces(office, caplog):
     """Everything that the controller has written down: its database, and its log at any level."""
     caplog.set_level(logging.DEBUG)
     caplog.set_level(logging.INFO, "websockets")  # At DEBUG it prints the frames themselves.
-
-    def traces():
-        files = b"".join(path.read_bytes() for path in office.api.folder.glob("*.db*"))
-        return files.decode(errors="replace") + caplog.text
-
-    return traces
+    return lambda: everything_stored(office.api) + caplog.text

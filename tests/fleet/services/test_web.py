@@ -21,6 +21,7 @@ from fleet.services.settings import settings_of
 from fleet.services.tables import Service
 from fleet.work.tools import ToolUse
 from lab.loopback import serve_on_loopback
+from tests.fleet.stored import everything_stored
 from tests.secrets_made_up import MadeUp
 
 ROBOTS = "User-agent: *\nDisallow: /private\n\nUser-agent: OtherBot\nDisallow: /\n"
@@ -85,15 +86,15 @@ def refusal(result):
 
 
 def test_a_page_is_read_through_a_redirect_with_no_cookie_and_logged_without_its_query(
-    office, ada, site, traces
+    office, ada, site
 ):
     text = answer(ada.tool("read", url=f"{site.url}/go?to=/page&topic=aardvark"))
     assert text == f"[Redirected to {site.url}/page]\n\n# Plain\n\nSome text"
     headers = site.state.seen[-1].headers
     assert "cookie" not in headers
     assert "Vezoft" in headers["user-agent"]
-    assert f"{site.url}/go" in traces()
-    assert "aardvark" not in office.api.http.get("/journal").text
+    assert f"{site.url}/go" in everything_stored(office.api)
+    assert "aardvark" not in everything_stored(office.api)
 
 
 @pytest.mark.parametrize("how", ["gzip", "deflate"])
