@@ -19,6 +19,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from ipaddress import IPv4Network
 from pathlib import Path
 from typing import Any
 
@@ -144,7 +145,10 @@ def main() -> None:
     logging.getLogger("core.link.client").setLevel(logging.ERROR)
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        sim = stack.enter_context(simulated_cloud(root / "cloud", action_s=0.05))
+        public, floating = (list(half) for half in IPv4Network("198.18.0.0/20").subnets())
+        sim = stack.enter_context(
+            simulated_cloud(root / "cloud", public_pool=public, floating_pool=floating)
+        )
         # Hiring this many at Hetzner's pace would take hours.
         sim.cloud.rate_limit.limit = 10**9
         unlimited: Any = sim.cloud

@@ -62,6 +62,8 @@ def _listen_locally(path: Path) -> socket.socket:
 
 async def serve_api(controller: Controller, stop: asyncio.Event, public: socket.socket) -> None:
     to_thread.current_default_thread_limiter().total_tokens = ROUTE_THREADS
+    # Accepted connections inherit it; without it a reply can wait 40 ms for an acknowledgement.
+    public.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     app = create_app(controller)
     shared: dict[str, Any] = {
         "lifespan": "off",

@@ -13,7 +13,7 @@ from fleet.operations.engine import Host, workflows
 from fleet.operations.tables import UNFINISHED, Operation, OperationState
 
 # DBOS recovers only workflows of its own version. Fixing it lets an upgrade finish what is in
-# flight; in return, a change to an operation's steps needs `DBOS.patch`.
+# flight. In return, an operation's steps never change under its name: see docs/development.md.
 WORKFLOW_VERSION = "1"
 MAX_RUNNING = 200
 # Whatever else is running, these start at once.
@@ -57,9 +57,9 @@ def start_due(controller: Controller) -> None:
         ).all()
     room = MAX_RUNNING - sum(each.state is OperationState.RUNNING for each in firsts)
     for operation in firsts:
-        if operation.state is OperationState.QUEUED and (
-            room > 0 or operation.kind.startswith(URGENT_KINDS)
-        ):
+        # An unknown kind is a newer release's, and waits for that to come back.
+        startable = operation.state is OperationState.QUEUED and operation.kind in workflows
+        if startable and (room > 0 or operation.kind.startswith(URGENT_KINDS)):
             room -= 1
             # Before the row says so: starting a workflow twice under one id does nothing.
             with SetWorkflowID(operation.id):
