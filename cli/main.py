@@ -1,6 +1,7 @@
 """The `fleet` command. A command's module is imported only when it is used."""
 
 import importlib.util
+import io
 import sys
 from typing import Annotated, Any
 
@@ -128,6 +129,9 @@ def fleet(
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="fleet")
     except (Refusal, OSError) as error:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from fleet.controller import Controller
 
 HELLO_TIMEOUT_S = 10
+# After a restart, a longer queue would be served only once its machines had given up waiting.
+MAX_ADMITTING = 200
 HEARTBEAT_S = {MachineKind.GATEWAY: 1.5, MachineKind.COMPUTER: 10.0, MachineKind.HELPER: 10.0}
 # A busy moment must not cost a gateway its link: healing looks at the silence itself.
 MIN_PATIENCE_S = 30.0
@@ -46,6 +48,7 @@ class Hub:
         self._workers = Workers(ThreadPoolExecutor(4, "link"), ThreadPoolExecutor(128, "call"))
         self._connections: dict[str, Connection] = {}
         self._lost_at: dict[str, float] = {}
+        self._admitting = 0
         self._started_at = time.monotonic()
 
     def is_connected(self, machine_id: str) -> bool:
@@ -110,7 +113,13 @@ class Hub:
             hello = frames.Hello.model_validate_json(message.get("text") or "")
         except ValidationError:
             raise Unauthenticated("the hello is malformed") from None
-        machine, ticket = await in_thread(self._workers.quick, self._admit, hello, nonce)
+        if self._admitting >= MAX_ADMITTING:
+            raise LinkDown("too many machines are calling in at once")
+        self._admitting += 1
+        try:
+            machine, ticket = await in_thread(self._workers.quick, self._admit, hello, nonce)
+        finally:
+            self._admitting -= 1
         welcome = frames.Welcome(ticket=ticket, heartbeat_s=HEARTBEAT_S[machine.kind])
         await socket.send_text(welcome.model_dump_json())
         return machine
