@@ -71,6 +71,11 @@ def checked(chunks: Iterable[bytes], archive: Archive) -> Iterator[bytes]:
         raise Refusal(f"{archive.file} was altered: its hash is not the signed one")
 
 
+def check_file(path: Path, archive: Archive) -> None:
+    for _ in checked(read_chunks(path), archive):
+        pass
+
+
 def unpack(file: BinaryIO, archive: Archive, folder: Path) -> None:
     """Fill an empty folder. Debian 12's tarfile has no extraction filters, hence the loop."""
     links: list[tarfile.TarInfo] = []

@@ -109,8 +109,7 @@ def check_archives(folder: Path, manifest: Manifest) -> None:
     for archive in manifest.products.values():
         if not (folder / archive.file).is_file():
             raise Refusal(f"{archive.file} is listed in the manifest but missing from {folder}")
-        for _ in archives.checked(archives.read_chunks(folder / archive.file), archive):
-            pass
+        archives.check_file(folder / archive.file, archive)
 
 
 def _read(path: Path, encoding: str) -> str:

@@ -1,21 +1,22 @@
-from collections.abc import AsyncIterator, Iterator
 from datetime import datetime
 from typing import Annotated
 
-from anyio import from_thread
+from anyio import to_thread
 from fastapi import Path, Request
 from fastapi.responses import FileResponse
 from pydantic import BaseModel
 from sqlalchemy import select
 
-from core.durable import replacing
 from core.link.updates import SignedText
 from fleet.errors import NotFound
 from fleet.releases import shelf
 from fleet.releases.tables import Release
 from fleet.routing import Observer, Operator, TheController, api_router, machine_router
+from fleet.store.base import new_id
 from fleet.store.database import Transaction
-from updater.archives import checked
+from fleet.uploads import save_body
+from updater.archives import check_file
+from updater.manifest import Archive
 from updater.minisign import PublicKey, Signature
 from updater.versions import rank
 
@@ -59,17 +60,29 @@ def publish_release(controller: TheController, caller: Operator, signed: SignedT
 
 
 @router.put("/releases/{version}/archives/{product}")
-def upload_archive(
+async def upload_archive(
     controller: TheController, _: Operator, version: str, product: str, request: Request
 ) -> ReleaseView:
-    with controller.read() as db:
-        release = shelf.find_release(db, version)
-    if (archive := release.manifest.products.get(product)) is None:
-        raise NotFound(f"release {release.version} holds no such product")
-    with replacing(shelf.archive_path(controller, archive)) as file:
-        file.writelines(checked(_in_this_thread(request.stream()), archive))
-    with controller.read() as db:
-        return _view(db, release)
+    def find() -> Archive:
+        with controller.read() as db:
+            products = shelf.find_release(db, version).manifest.products
+        if product not in products:
+            raise NotFound("the release holds no such product")
+        return products[product]
+
+    def keep() -> ReleaseView:
+        check_file(draft, archive)
+        draft.replace(shelf.archive_path(controller, archive))
+        with controller.read() as db:
+            return _view(db, shelf.find_release(db, version))
+
+    archive = await to_thread.run_sync(find)
+    draft = controller.files("releases") / f".{new_id('upload')}"
+    try:
+        await save_body(request, draft, archive.size)
+        return await to_thread.run_sync(keep)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @router.get("/release-keys")
@@ -96,14 +109,6 @@ def download_archive(
     response = FileResponse(path)
     response.chunk_size = 1024 * 1024
     return response
-
-
-def _in_this_thread(chunks: AsyncIterator[bytes]) -> Iterator[bytes]:
-    async def next_chunk() -> bytes | None:
-        return await anext(chunks, None)
-
-    while (chunk := from_thread.run(next_chunk)) is not None:
-        yield chunk
 
 
 def _view(db: Transaction, release: Release) -> ReleaseView:

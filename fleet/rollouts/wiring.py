@@ -44,13 +44,12 @@ def _metrics(db: Transaction) -> Iterator[Metric]:
     rollout = latest_rollout(db)
     states = [(state, bool(rollout and rollout.state is state)) for state in RolloutState]
     yield gauge("fleet_rollout_state", "1 for the latest rollout's state.", ["state"], states)
-    if rollout is None:
-        return
-    query = select(Target.stage, func.count()).filter_by(rollout_id=rollout.id)
+    query = select(Target.stage, func.count()).filter_by(rollout_id=rollout and rollout.id)
     counts = dict.fromkeys(Stage, 0) | dict(db.execute(query.group_by(Target.stage)).all())
     yield gauge("fleet_rollout_machines", "Its machines, by stage.", ["stage"], counts.items())
-    left_s = (db.get_one(Release, rollout.version).manifest.expires - db.now).total_seconds()
-    yield gauge("fleet_release_expiry_seconds", "Until its release expires.", [], [[left_s]])
+    if rollout and rollout.state is not RolloutState.UNDONE:
+        expires = [[db.get_one(Release, rollout.version).manifest.expires.timestamp()]]
+        yield gauge("fleet_release_expiry_timestamp_seconds", "When it expires.", [], expires)
 
 
 subject = Subject(

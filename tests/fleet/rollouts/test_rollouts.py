@@ -10,6 +10,7 @@ from core.clock import ManualClock
 from core.link.updates import Software, SystemUpdateFailed, UpdateProgress
 from fleet.events.tables import StoredEvent
 from fleet.machines.tables import Machine
+from fleet.metrics import render_metrics
 from fleet.rollouts.advancing import advance_latest
 from fleet.rollouts.orders import software_for
 from fleet.rollouts.tables import LastUpdate
@@ -122,6 +123,8 @@ def test_one_employee_first_then_the_rest_once_it_is_proven(scene):
     assert scene.status()["state"] == "done"
     shown = scene.api.get("/employees/bob")
     assert (shown["software_version"], shown["last_update"]) == (version, note)
+
+    assert b"\nfleet_release_expiry_timestamp_seconds " in render_metrics(scene.api.controller)
 
     scene.run("cy", "0.1.0")
     assert scene.section("cy").install.version == version, "a machine that is behind catches up"
