@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from cli import api
+from cli.controller import Folder, controller_folder, local_actor
 from cli.output import Format, Output, read_secret, say, show_list
 
 app = typer.Typer(no_args_is_help=True)
@@ -22,7 +23,6 @@ def set_secret(
     if folder is None:
         name = api.request("PUT", f"/secrets/{api.segment(name)}", json={"value": value})["name"]
     else:
-        from cli.controller import local_actor
         from fleet.access.secrets import set_secret
         from fleet.controller import Controller
 
@@ -35,3 +35,17 @@ def set_secret(
 def list_secrets(output: Output = Format.TABLE) -> None:
     """List the secrets that the controller can use. Values are never shown."""
     show_list(api.get("/secrets"), ["name", "set", "purpose"], output, "No secrets.")
+
+
+@app.command()
+def rotate_master_key(folder: Folder = None) -> None:
+    """On the controller's host: replace master.key. The controller may keep running."""
+    from fleet.access.vault import MASTER_KEY_FILE
+    from fleet.controller import Controller
+    from fleet.journal.chain import record
+
+    controller = Controller(controller_folder(folder))
+    controller.vault.rotate_master_key()
+    with controller.write() as db:
+        record(db, local_actor(), "secret.rotate-master-key", None, "fleet")
+    say(f"Replaced {controller.folder / MASTER_KEY_FILE}; copy it to any standby controller.")

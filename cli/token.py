@@ -39,7 +39,7 @@ def create(
 @app.command("list")
 def list_tokens(output: Output = Format.TABLE) -> None:
     """List tokens."""
-    columns = ["id", "name", "scope", "customer", "expires_at", "revoked_at"]
+    columns = ["id", "name", "scope", "customer", "expires_at", "revoked_at", "confirmed"]
     show_list(api.get("/tokens"), columns, output, "No tokens.")
 
 
@@ -53,6 +53,14 @@ def revoke(
     confirm(f"Revoke token {token_id}?", yes)
     revoked = api.request("DELETE", f"/tokens/{api.segment(token_id)}")
     show_done(revoked, output, f"Revoked {revoked['name']}'s token.")
+
+
+@app.command("confirm")
+def confirm_tokens(token_ids: Annotated[list[str], typer.Argument(metavar="ID...")]) -> None:
+    """After a restore: let tokens work again that you know were not revoked since the backup."""
+    for token_id in token_ids:
+        token = api.post(f"/tokens/{api.segment(token_id)}/confirm")
+        say(f"Confirmed {token['name']}'s token.")
 
 
 @app.command()

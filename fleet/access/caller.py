@@ -50,6 +50,11 @@ def identify(db: Transaction, text: str, named_person: str | None, writing: bool
     if token.revoked_at is not None or token.expires_at <= db.now:
         ended = "was revoked" if token.revoked_at else "has expired"
         raise Unauthenticated(f"this token {ended}; an operator can make a new one")
+    if not token.confirmed:
+        raise Unauthenticated(
+            "the controller was restored from a backup; an operator must run "
+            f"`fleet token confirm {token.id}`"
+        )
     if writing and token.scope is Scope.READ_ONLY:
         raise Forbidden("this token is read-only")
     person = token.name

@@ -13,6 +13,7 @@ from fleet.journal.chain import record
 from fleet.names import Line, folded
 from fleet.routing import Operator, TheController, View, api_router
 from fleet.settings import Strict
+from fleet.store.database import Transaction
 
 router = api_router("access")
 
@@ -31,6 +32,7 @@ class TokenView(View):
     customer: str | None = None
     expires_at: datetime
     revoked_at: datetime | None
+    confirmed: bool
 
 
 class IssuedToken(TokenView):
@@ -49,6 +51,12 @@ class SecretView(BaseModel):
 
 def _view(token: Token, customer: str | None) -> TokenView:
     return TokenView.model_validate(token).model_copy(update={"customer": customer})
+
+
+def _find_token(db: Transaction, token_id: str) -> Token:
+    if (token := db.get(Token, folded(token_id))) is None:
+        raise NotFound("there is no token with that id; see `fleet token list`")
+    return token
 
 
 @router.post("/tokens", status_code=201)
@@ -71,10 +79,19 @@ def list_tokens(controller: TheController, _: Operator) -> list[TokenView]:
 @router.delete("/tokens/{token_id}")
 def revoke_token(controller: TheController, caller: Operator, token_id: str) -> TokenView:
     with controller.write() as db:
-        if (token := db.get(Token, folded(token_id))) is None:
-            raise NotFound("there is no token with that id; see `fleet token list`")
+        token = _find_token(db, token_id)
         token.revoked_at = token.revoked_at or db.now
         record(db, caller.actor, "token.revoke", token.customer_id, token.id)
+        return _view(token, db.scalar(select(Customer.name).filter_by(id=token.customer_id)))
+
+
+@router.post("/tokens/{token_id}/confirm")
+def confirm_token(controller: TheController, caller: Operator, token_id: str) -> TokenView:
+    """After a restore from a backup, lets a token work again."""
+    with controller.write() as db:
+        token = _find_token(db, token_id)
+        token.confirmed = True
+        record(db, caller.actor, "token.confirm", token.customer_id, token.id)
         return _view(token, db.scalar(select(Customer.name).filter_by(id=token.customer_id)))
 
 

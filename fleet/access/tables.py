@@ -25,6 +25,8 @@ class Token(Table):
     created_at: Mapped[datetime]
     expires_at: Mapped[datetime]
     revoked_at: Mapped[datetime | None]
+    # False after a restore: it may have been revoked since the backup was made.
+    confirmed: Mapped[bool] = mapped_column(default=True)
 
 
 class Secret(Table):

@@ -5,9 +5,11 @@ The master key, a file beside the database, wraps one data key, which seals ever
 
 import hashlib
 import secrets
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from filelock import FileLock
 from nacl.exceptions import CryptoError
 from nacl.secret import SecretBox
 
@@ -30,32 +32,47 @@ class Vault:
         self._master_key_file = folder / MASTER_KEY_FILE
         self._database = database
 
-    def create(self, db: Transaction) -> None:
-        master_key = secrets.token_bytes(SecretBox.KEY_SIZE)
-        write_durably(self._master_key_file, master_key.hex() + "\n")
-        self._data_key = secrets.token_bytes(SecretBox.KEY_SIZE)
-        db.add(Secret(name=DATA_KEY, sealed=bytes(SecretBox(master_key).encrypt(self._data_key))))
+    def create(self, db: Transaction, data_key: bytes | None = None) -> None:
+        """Make a master key: for a new data key, or for that of a backup."""
+        self.data_key = data_key or secrets.token_bytes(SecretBox.KEY_SIZE)
+        self._store_master_keys(self._rewrap(db))
+
+    def rotate_master_key(self) -> None:
+        """The file holds both keys until the database has let go of the old one."""
+        with FileLock(self._master_key_file.with_suffix(".lock")):
+            self.derive("the present key must work")
+            with self._database.write() as db:
+                new = self._rewrap(db)
+                self._store_master_keys(new, *self._master_key_file.read_text().split())
+            self._store_master_keys(new)
 
     @cached_property
-    def _data_key(self) -> bytes:
+    def data_key(self) -> bytes:
         with self._database.read() as db:
             wrapped = db.get_one(Secret, DATA_KEY).sealed
-        try:
-            return SecretBox(bytes.fromhex(self._master_key_file.read_text())).decrypt(wrapped)
-        except (OSError, ValueError, CryptoError):
-            raise Refusal(
-                f"{self._master_key_file} is missing or is not this database's master key"
-            ) from None
+        with suppress(OSError, ValueError):
+            for master_key in self._master_key_file.read_text().split():
+                with suppress(CryptoError):
+                    return SecretBox(bytes.fromhex(master_key)).decrypt(wrapped)
+        raise Refusal(f"{self._master_key_file} is missing or is not this database's master key")
+
+    def _rewrap(self, db: Transaction) -> str:
+        master_key = secrets.token_bytes(SecretBox.KEY_SIZE)
+        db.merge(Secret(name=DATA_KEY, sealed=bytes(SecretBox(master_key).encrypt(self.data_key))))
+        return master_key.hex()
+
+    def _store_master_keys(self, *keys: str) -> None:
+        write_durably(self._master_key_file, "".join(f"{key}\n" for key in keys))
 
     def derive(self, purpose: str) -> bytes:
         """A 32-byte key that is always the same for one purpose, and needs no storing."""
-        return hashlib.blake2b(purpose.encode(), key=self._data_key, digest_size=32).digest()
+        return hashlib.blake2b(purpose.encode(), key=self.data_key, digest_size=32).digest()
 
     def seal(self, text: str) -> bytes:
-        return bytes(SecretBox(self._data_key).encrypt(text.encode()))
+        return bytes(SecretBox(self.data_key).encrypt(text.encode()))
 
     def unseal(self, sealed: bytes) -> str:
-        return SecretBox(self._data_key).decrypt(sealed).decode()
+        return SecretBox(self.data_key).decrypt(sealed).decode()
 
     def put(self, db: Transaction, name: str, text: str) -> None:
         db.merge(Secret(name=name, sealed=self.seal(text)))

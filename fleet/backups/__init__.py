@@ -1,0 +1,1 @@
+"""Encrypted copies of the controller, and making a controller from one."""
