@@ -10,7 +10,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from cli import lab_fault, lab_repo
+from cli import lab_fault, lab_repo, lab_workspace
 from cli.contexts import editing_contexts
 from cli.output import Format, Output, show_json, show_list
 from core.errors import Refusal
@@ -23,6 +23,7 @@ from lab.servers import Target, find_server
 app = typer.Typer(help="Run the whole system on this machine.", no_args_is_help=True)
 app.command()(lab_repo.repo)
 app.add_typer(lab_fault.app, name="fault")
+app.add_typer(lab_workspace.app, name="workspace")
 
 
 class Variant(StrEnum):
