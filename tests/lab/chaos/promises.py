@@ -1,4 +1,4 @@
-"""What must hold once the faults have stopped. The cloud, GitHub and the sites are asked directly."""
+"""What must hold once the faults stop. The cloud, GitHub and the sites are asked directly."""
 
 import subprocess
 from collections import Counter

@@ -54,7 +54,8 @@ def attempt(act, *arguments, after_s=0.0):
 
 def keep_trying_the_unlisted_site(world, over):
     address = world.lab.control.status()["names"][UNLISTED]
-    script = f"""curl -m 1 https://{UNLISTED} & curl -m 1 http://{UNLISTED} --connect-to ::{address} &
+    script = f"""curl -m 1 https://{UNLISTED} &
+        curl -m 1 http://{UNLISTED} --connect-to ::{address} &
         curl -m 1 https://{UNLISTED} --connect-to ::{address}; wait"""
     while not over.wait(0.5):
         with suppress(Refusal):

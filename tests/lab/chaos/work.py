@@ -29,7 +29,8 @@ def push(world, employee, number):
     enter, attempt = f"cd workspace/shop-{number}", f"timeout 30 git push origin HEAD:ai/{number}"
     asked = world.as_employee(
         employee,
-        f"""timeout 30 git clone -q https://github.com/{REPOSITORY} workspace/shop-{number} && {enter} || exit
+        f"""timeout 30 git clone -q https://github.com/{REPOSITORY} workspace/shop-{number}
+        {enter} || exit
         seq {number} 200000 | head -5000 > numbers && git add . && git commit -qm 'Count' || exit
         git rev-parse HEAD; {attempt}""",
     )
