@@ -2,7 +2,8 @@
 
     sudo .venv/bin/python benchmarks/push.py [--runs N] [--megabytes N]
 
-Plain git gets a token of its own and GitHub opened, so both cross the same gateway.
+Plain git gets a token of its own and GitHub opened, so both cross the same gateway. It speaks
+HTTP/1.1, as the controller does: the lab's HTTP/2 server would halve its speed.
 """
 
 import argparse
@@ -25,7 +26,8 @@ CONTENTS = {
 
 def timed_push(lab: Lab, target: str, succeeds: bool) -> tuple[float, str]:
     """Timed on the computer, so that getting there is not counted."""
-    script = f"TIMEFORMAT=%R; cd work; time git push -q {target} HEAD:refs/heads/ai/large"
+    push = f"git -C work -c http.version=HTTP/1.1 push -q {target} HEAD:refs/heads/ai/large"
+    script = f"TIMEFORMAT=%R; time timeout 100 {push}"
     done = lab.exec("ada", script, check=False)
     assert (done.returncode == 0) == succeeds, done.stderr
     return float(done.stderr.split()[-1]), done.stderr
@@ -41,7 +43,8 @@ def one_round(lab: Lab, name: str, content: str, megabytes: int) -> dict[str, fl
     lab.exec(
         "ada",
         f"rm -rf work; git clone -q https://github.com/{name} work && cd work && "
-        f"for n in $(seq {megabytes}); do {content} > file$n; done && git add . && git commit -qmAdd",
+        f"for n in $(seq {megabytes}); do {content} > file$n; done && "
+        "git add . && git commit -qmAdd",
     )
     plain, _ = timed_push(lab, f"https://x-access-token:{token}@github.com/{name}-plain", True)
     asking, said = timed_push(lab, "origin", False)

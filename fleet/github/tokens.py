@@ -5,12 +5,14 @@ A token is on record before its first use, so that whatever happens next it can 
 
 import logging
 import secrets
-import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 import jwt
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import QueryableAttribute
 
@@ -27,9 +29,13 @@ REVOKE_TOPIC = "github-tokens"
 LIFE = timedelta(hours=1)
 RENEW_BEFORE = timedelta(minutes=10)
 
-_HOST = f"{socket.gethostname()} "
-THIS_PROCESS = _HOST + secrets.token_hex(8)
+THIS_PROCESS = secrets.token_hex(8)
 
+# What the App must be granted.
+NEEDED = {
+    **dict.fromkeys(("metadata", "checks", "statuses"), "read"),
+    **dict.fromkeys(("contents", "pull_requests", "workflows"), "write"),
+}
 _EMPLOYEE_READS = {"contents": "read"}
 _CONTROLLER_READS = dict.fromkeys(("contents", "pull_requests", "checks", "statuses"), "read")
 
@@ -37,20 +43,27 @@ log = logging.getLogger(__name__)
 
 
 def died(process: QueryableAttribute[str | None]) -> ColumnElement[bool]:
-    """The process was an earlier run of this controller."""
-    return process.startswith(_HOST, autoescape=True) & (process != THIS_PROCESS)
+    """One controller leads at a time, so any other process is dead or deposed."""
+    return process.is_not(None) & (process != THIS_PROCESS)
 
 
-def _as_app(controller: Controller, name: str) -> Api:
+def as_app(controller: Controller, name: str = "") -> Api:
     settings = controller.settings.table(GitHubSettings)
     if settings.app_id is None:
         raise Refusal("no GitHub App is set up; give app_id under [github] in fleet.toml")
     now = int(controller.clock.now().timestamp())
     claims = {"iss": str(settings.app_id), "iat": now - 60, "exp": now + 480}
-    try:
-        return Api(settings, name, jwt.encode(claims, controller.vault.require(APP_KEY), "RS256"))
-    except (jwt.PyJWTError, ValueError, TypeError, AttributeError):
-        raise Refusal(f"the secret {APP_KEY} is not the App's RSA private key") from None
+    key = _app_key(controller.vault.require(APP_KEY))
+    return Api(settings, name, jwt.encode(claims, key, "RS256"))
+
+
+@lru_cache(maxsize=1)
+def _app_key(pem: str) -> RSAPrivateKey:
+    """Checking an RSA key takes far longer than signing with it."""
+    with suppress(ValueError, TypeError):
+        if isinstance(key := load_pem_private_key(pem.encode(), None), RSAPrivateKey):
+            return key
+    raise Refusal(f"the secret {APP_KEY} is not the App's RSA private key")
 
 
 def _api(controller: Controller, token: InstallationToken) -> Api:
@@ -63,7 +76,7 @@ def _api(controller: Controller, token: InstallationToken) -> Api:
 def _mint(
     controller: Controller, repository: Repository, wanted: dict[str, str], employee_id: str | None
 ) -> InstallationToken:
-    app = _as_app(controller, repository.name)
+    app = as_app(controller, repository.name)
     try:
         installation = app.get("installation")
     except GitHubError as error:

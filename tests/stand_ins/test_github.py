@@ -71,6 +71,7 @@ def test_scope_expiry_and_revocation(hub):
     def status(token, path=SHOP, method="GET"):
         return hub.http.request(method, path, headers=bearer(token)).status_code
 
+    assert conforms("Integration", hub.http.get("/app", headers=as_app(hub)))["id"] == APP_ID
     narrow = mint(hub, repositories=["shop"], permissions={"contents": "read"})
     everything = mint(hub, repositories=[])
     assert [status(narrow, path) for path in (SHOP, f"{SHOP}/pulls", "/repos/acme/other")] == [

@@ -22,7 +22,7 @@ from core.policy.filter.changes import scan_change, scan_commit
 from fleet.controller import Controller
 from fleet.errors import TooLarge
 from fleet.filtering.guard import record_refusal
-from fleet.github import links
+from fleet.github import links, tokens
 from fleet.machines.tables import Machine
 from fleet.requests import concerns, lifecycle
 from fleet.requests.pushes import keys
@@ -88,7 +88,10 @@ def file_push(controller: Controller, machine: Machine, lines: Iterable[bytes]) 
     proposal, commits = change.proposal, change.commits
     with controller.read() as db:
         _, repository = keys.pusher(db, machine, proposal)
-    links.refresh(controller, repository)
+    base = links.refresh(controller, repository).default_branch
+    if tokens.reader(controller, repository).tip(base) is None:
+        # GitHub would make the first branch the default one.
+        raise Refusal(f"{repository.name} is empty; a person must make its first commit")
     with controller.write() as db:
         employee, repository = keys.pusher(db, machine, proposal)
         if change.hits:

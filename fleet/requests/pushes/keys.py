@@ -71,7 +71,11 @@ def answer(db: Transaction, request: Request, proposal: Proposal) -> PushAnswer:
     in_use = request.state is State.RUNNING and earlier is not None and earlier.key_digest is None
     if in_use or running_on_branch(db, request):
         return PushAnswer(message=f"{request.branch} is being pushed or merged; try again shortly")
-    db.execute(delete(Push).filter_by(request_id=request.id))
+    # An earlier try that is still watched must not take this push for its own.
+    alike = select(Request.id).filter_by(
+        repository_id=request.repository_id, branch=request.branch, exactly=request.exactly
+    )
+    db.execute(delete(Push).where(Push.request_id.in_(alike)))
     key, deadline = secrets.token_urlsafe(32), db.now + timedelta(seconds=PUSH_SECONDS)
     db.add(
         Push(

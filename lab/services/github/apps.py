@@ -35,6 +35,12 @@ def _require_app(github: Hub, authorization: str) -> None:
         raise ApiError(401, "The JSON web token's claims are not valid")
 
 
+@router.get("/app")
+def own_app(github: Hub, authorization: Authorization = "") -> Json:
+    _require_app(github, authorization)
+    return shapes.app(APP_ID, "vezoft-fleet") | {"permissions": APP_PERMISSIONS}
+
+
 @router.get("/repos/{owner}/{name}/installation")
 def installation(owner: str, name: str, github: Hub, authorization: Authorization = "") -> Json:
     _require_app(github, authorization)

@@ -175,19 +175,22 @@ def review_comments(of: Repository, on: Pull, number: int, sha: str, given: Revi
     ]
 
 
-def check_run(of: Repository, sha: str, number: int, check: Check) -> Json:
-    url = api_url(of, f"/check-runs/{number}")
-    app: Json = {
-        **_identity("A", check.app_id),
+def app(number: int, slug: str) -> Json:
+    return {
+        **_identity("A", number),
         **TIMES,
-        "owner": user("github"),
-        "name": "Actions",
+        **dict.fromkeys(("external_url", "html_url"), f"{WEB}/apps/{slug}"),
+        "owner": user(slug),
+        "name": slug,
+        "slug": slug,
         "description": None,
-        "external_url": WEB,
-        "html_url": WEB,
         "permissions": {},
         "events": [],
     }
+
+
+def check_run(of: Repository, sha: str, number: int, check: Check) -> Json:
+    url = api_url(of, f"/check-runs/{number}")
     output = {"title": None, "summary": check.summary, "text": None, "annotations_count": 0}
     return {
         **_links(url, "html details"),
@@ -201,7 +204,7 @@ def check_run(of: Repository, sha: str, number: int, check: Check) -> Json:
         "external_id": "",
         "check_suite": {"id": 1},
         "output": output | {"annotations_url": url},
-        "app": app,
+        "app": app(check.app_id, "github-actions"),
         "pull_requests": [],
     }
 

@@ -6,6 +6,8 @@ from core.errors import Refusal
 from fleet.employees.tables import Employee
 from fleet.events.tables import StoredEvent
 from fleet.requests import acts, lifecycle
+from fleet.requests.rules import Decider
+from fleet.requests.tables import Request
 from tests.fleet.requests.workshop import request_id
 from tests.secrets_made_up import MadeUp
 
@@ -174,8 +176,13 @@ def test_trust_is_earned_held_and_lost(shop):
 
     def earn():
         shop.clock.skip(days=31)
-        for _ in range(20):
-            shop.decide(worker.ask("cap", usd=shop.api.get("/employees/tess")["cap_usd"] + 1))
+        with shop.controller.write() as db:
+            tess = db.get_one(Employee, worker.id)
+            for number in range(20):
+                filed = acts.use_or_file(db, tess, "pay", {"at": str(db.now), "number": number})
+                lifecycle.decide(
+                    db, db.get_one(Request, request_id(filed)), True, Decider.PERSON, "olga", "olga"
+                )
 
     assert level() == "off"
     shop.api.request("PUT", "/customers/acme/trust", json={"on": True})

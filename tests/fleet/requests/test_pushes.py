@@ -56,10 +56,16 @@ def test_every_kind_of_change_is_shown_and_verified(shop, project):
     project.commit({"big.bin": made.random.randbytes(1_500_000), "crlf": "a\r\ndiff --git b\r\n"})
     project.control("commits", files={"upstream.txt": "not ours\n"})
     project.git("pull", "-q", "--no-rebase", "--no-commit", "origin", "main")
-    project.commit({"smuggled.txt": "in the merge\n"}, "Merge main")
+    project.commit({"smuggled.txt": "in the merge\U000e0041\n"}, "Merge main")
 
     shown = shop.request(project.ask_to_push())
-    for part in ('b/"new name\\n', "(symbolic link)", "(executable)", "(binary", "+in the merge"):
+    for part in (
+        'b/"new name\\n',
+        "(symbolic link)",
+        "(executable)",
+        "(binary",
+        "merge\\U000e0041",
+    ):
         assert part in shown["change"]
     assert "not ours" not in shown["change"]
     assert shown["kept_for_person"] == ["it has a binary file or a submodule"]
@@ -84,6 +90,11 @@ def test_an_approval_allows_nothing_else(shop, project):
     assert "cannot be deleted" in project.refused(":ai/work")
     project.upstream.bare.git("update-ref", "-d", "refs/heads/ai/work")
     assert project.ask_to_push(f"{approved}:refs/heads/ai/work") != request
+
+
+def test_an_empty_repository_gets_no_first_branch(project):
+    project.upstream.bare.git("update-ref", "-d", "refs/heads/main")
+    assert "a person must make its first commit" in project.refused()
 
 
 def test_extra_objects_in_the_pack_are_refused(shop, project):

@@ -6,6 +6,7 @@ import re
 import subprocess
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
+from functools import partial
 
 import httpx
 from aiohttp import web
@@ -195,7 +196,9 @@ def request_id(text):
 
 
 class Workshop:
-    def __init__(self, folder, stack):
+    """With `fleet`, such as `controller_pair`, the controller runs elsewhere, on the real clock."""
+
+    def __init__(self, folder, stack, fleet=None):
         self.folder, self.stack, self.clock = folder, stack, SkippingClock()
         self.github = GitHub(folder / "github", self.clock)
         stand_in = serve(self.github)
@@ -204,16 +207,16 @@ class Workshop:
         self.control = stack.enter_context(httpx.Client(base_url=control_url, trust_env=False))
         urls = {"api_url": self.github_url, "git_url": self.github_url}
         settings = {"github": stand_in.settings["github"] | urls}
-        self.api = stack.enter_context(
-            running_fleet(folder, settings, stand_in.environment, self.clock, chores=False)
-        )
-        self.controller = self.api.controller
+        start = fleet or partial(running_fleet, clock=self.clock, chores=False)
+        self.api = stack.enter_context(start(folder, settings, stand_in.environment))
         self.github.webhook_url = f"{self.api.url}/github/webhook"
-        chores = [*github_wiring.subject.chores, *requests_wiring.subject.chores]
-        stack.enter_context(running_chores(self.controller, chores))
+        if fleet is None:
+            self.controller = self.api.controller
+            chores = [*github_wiring.subject.chores, *requests_wiring.subject.chores]
+            stack.enter_context(running_chores(self.controller, chores))
         self.api.add_customer("acme")
-        self.api.token = self.api.post("/tokens", name="olga", scope="operator", days=3650)["token"]
-        self.api.http.headers["Authorization"] = f"Bearer {self.api.token}"
+        lasting = self.api.post("/tokens", name="olga", scope="operator", days=3650)["token"]
+        self.api.http.headers["Authorization"] = f"Bearer {lasting}"
 
     def hire(self, name, customer="acme"):
         worker = Worker(self, name, customer)
@@ -241,6 +244,6 @@ class Workshop:
 
 
 @contextmanager
-def workshop(folder):
+def workshop(folder, fleet=None):
     with ExitStack() as stack:
-        yield Workshop(folder, stack)
+        yield Workshop(folder, stack, fleet)
