@@ -20,12 +20,12 @@ from core.errors import Refusal
 from core.link.messages import MAX_FRAME_BYTES
 from core.unix_socket import short_address
 from fleet.app import create_app
-from fleet.certificates import issue_server_certificate
 from fleet.chores import running_chores
 from fleet.controller import Controller
 from fleet.operations.runner import running_operations
 from fleet.store.lease import Lease
 from fleet.store.schema import migrate
+from fleet.tls import server_context
 
 SOCKET_FILE = "api.sock"
 # Routes that wait for a gateway hold a thread meanwhile.
@@ -78,9 +78,9 @@ async def serve_api(controller: Controller, stop: asyncio.Event, public: socket.
         "ws_per_message_deflate": False,
         "timeout_graceful_shutdown": 1,
     }
-    certificate = issue_server_certificate(controller.folder, controller.settings.host)
+    tls = server_context(controller.folder, controller.settings)
     servers = {
-        _Server(uvicorn.Config(app, ssl_certfile=certificate, **shared)): public,
+        _Server(uvicorn.Config(app, ssl_context_factory=lambda *_: tls, **shared)): public,
         _Server(uvicorn.Config(app, **shared)): _listen_locally(controller.folder / SOCKET_FILE),
     }
     async with asyncio.TaskGroup() as tasks:

@@ -141,6 +141,13 @@ DEFAULT_ROLES = {
 }
 
 
+class PublicName(Strict):
+    """A second name, for browsers and GitHub, which trust only public authorities."""
+
+    url: Annotated[str, AfterValidator(controller_url)]
+    certificate: Path
+
+
 class Settings(Strict):
     url: Annotated[str, AfterValidator(controller_url)]
     listen: Annotated[str, AfterValidator(listen_address)] = "0.0.0.0:443"
@@ -158,6 +165,7 @@ class Settings(Strict):
     roles: dict[Name, Role] = DEFAULT_ROLES
     tiers: dict[Name, Tier] = DEFAULT_TIERS
     cloud: CloudSettings = CloudSettings()
+    public: PublicName | None = None
 
     _tables: dict[type[SettingsTable], Any] = PrivateAttr(default_factory=dict)
 
@@ -180,6 +188,10 @@ class Settings(Strict):
             raise ValueError(f"default_role: there is no role {self.default_role}")
         if self.default_tier not in self.tiers:
             raise ValueError(f"default_tier: there is no tier {self.default_tier}")
+        if self.public and urlsplit(self.public.url).hostname == self.host:
+            raise ValueError(
+                "public.url: give a second name; machines trust only our own authority"
+            )
         lists = {*self.site_lists, *IMAGE_SITE_LISTS}
         for name, role in self.roles.items():
             if unknown := set(role.site_lists) - lists:
@@ -189,6 +201,10 @@ class Settings(Strict):
     @property
     def host(self) -> str:
         return urlsplit(self.url).hostname or ""
+
+    @property
+    def public_url(self) -> str:
+        return self.public.url if self.public else self.url
 
     def table(self, kind: type[TableT]) -> TableT:
         found: TableT = self._tables[kind]

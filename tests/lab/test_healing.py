@@ -1,13 +1,11 @@
+import json
+
 from lab.handle import wait_until
 
 
 def address_seen_by_a_site(lab, employee):
-    path = f"/?from={employee}"
-    if lab.exec(
-        employee, f"curl -s --max-time 3 'https://example.com{path}'", check=False
-    ).returncode:
-        return None
-    return [visit["client"] for visit in lab.visits() if visit["host"] == "example.com"][-1]
+    fetched = lab.exec(employee, "curl -sf --max-time 3 https://example.com/echo", check=False)
+    return fetched.returncode == 0 and json.loads(fetched.stdout)["client"]
 
 
 def test_a_dead_gateway_heals_unasked_with_and_without_a_standby(lab, hire):

@@ -7,7 +7,7 @@ def play(tour: Tour) -> None:
     tour.say("A new gateway is built and takes over before the old one is deleted.")
     tour.run("fleet gateway replace acme")
     tour.run("fleet exec ada -- curl -sS --max-time 10 https://example.com")
-    client = [visit["client"] for visit in lab.visits() if visit["host"] == "example.com"][-1]
+    client = [visit["client"] for visit in lab.visits() if "client" in visit][-1]
     replaced = lab.server("gateway", "acme")["id"] != old["id"]
     tour.check(
         replaced and [client] == old["floating_ips"],
