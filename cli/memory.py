@@ -5,12 +5,18 @@ import typer
 
 from cli import api
 from cli.api import CustomerName, EmployeeName
-from cli.output import Format, Output, plain, say, show_done, show_json, show_list
+from cli.output import Format, Output, Yes, confirm, plain, say, show_done, show_json, show_list
 from cli.work import TextFile, employee_path, given, read_text
 
 VERSION_COLUMNS = ["number", "at", "author", "remark"]
 
 app = typer.Typer(no_args_is_help=True)
+
+
+def _read_replacement(file: Path, yes: bool) -> str:
+    if not (text := read_text(file)).strip():
+        confirm(f"{file} is empty. Erase the present text?", yes)
+    return text
 
 
 def _save(employee: str, text: str, based_on: int | None, output: Output) -> None:
@@ -37,10 +43,11 @@ def replace(
     based_on: Annotated[
         int | None, typer.Option(help="The version you edited; later ones are merged in.")
     ] = None,
+    yes: Yes = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Replace an employee's memory. What a running session changes is merged in."""
-    _save(employee, read_text(file), based_on, output)
+    _save(employee, _read_replacement(file, yes), based_on, output)
 
 
 @app.command()
@@ -86,9 +93,13 @@ def brief(
     file: Annotated[
         Path | None, typer.Option("--set", metavar="FILE", help="Replace it; - for standard input.")
     ] = None,
+    yes: Yes = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Print or replace the company brief, with which all of a customer's sessions open."""
     path = f"/customers/{api.segment(customer)}/brief"
-    found = api.request("PUT", path, json={"text": read_text(file)}) if file else api.get(path)
-    show_done(found, output, "Saved." if file else found["text"])
+    if file:
+        saved = api.request("PUT", path, json={"text": _read_replacement(file, yes)})
+        return show_done(saved, output, "Saved.")
+    found = api.get(path)
+    return show_done(found, output, found["text"])

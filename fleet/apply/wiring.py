@@ -1,9 +1,12 @@
+import time
+from collections.abc import Iterator
+
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
 from fleet.access.caller import Caller
 from fleet.apply.converging import Change, Convergence
-from fleet.apply.wanted import WantedFleet
+from fleet.apply.wanted import WantedCustomer, WantedFleet
 from fleet.controller import Controller
 from fleet.customers.tables import Customer, CustomerState
 from fleet.gateways.enforcement import require_enforcement
@@ -13,6 +16,8 @@ from fleet.routing import Operator, TheController, api_router
 from fleet.settings import Strict
 from fleet.subject import Subject
 from fleet.toml_file import TomlFile
+
+GAP_SHARE = 0.1
 
 router = api_router("apply")
 
@@ -30,10 +35,17 @@ class Applied(BaseModel):
     finished: bool = Field(True, description="If not, wait for the operations and apply it again.")
 
 
+def _in_turn(wanted: WantedFleet) -> Iterator[tuple[str, WantedCustomer]]:
+    """A transaction each, and a gap after it: the writers' lock is not fair to those who wait."""
+    for entry in wanted.customers.items():
+        began = time.monotonic()
+        yield entry
+        time.sleep((time.monotonic() - began) * GAP_SHARE)
+
+
 def _plan(controller: Controller, caller: Caller, wanted: WantedFleet, prune: bool) -> Applied:
     changes = []
-    # A transaction for each customer, so that a long file does not hold up other writers.
-    for name, customer in wanted.customers.items():
+    for name, customer in _in_turn(wanted):
         with controller.write() as db:
             rehearsal = Convergence(db, caller, prune, rehearsal=True)
             rehearsal.customer(name, customer)
@@ -50,7 +62,7 @@ def _plan(controller: Controller, caller: Caller, wanted: WantedFleet, prune: bo
 
 def _carry_out(controller: Controller, caller: Caller, wanted: WantedFleet, prune: bool) -> Applied:
     applied, with_new_lists = Applied(changes=[]), []
-    for name, terms in wanted.customers.items():
+    for name, terms in _in_turn(wanted):
         with controller.write() as db:
             run = Convergence(db, caller, prune, rehearsal=False)
             customer = run.customer(name, terms)

@@ -51,6 +51,15 @@ class OpenRouter:
         reply = self._send("GET", f"keys/{key_hash}", may_be_missing=True)
         return float(reply.json()["data"]["usage"]) if reply.is_success else None
 
+    def credit_usd(self) -> float:
+        data = self._send("GET", "credits").json()["data"]
+        return float(data["total_credits"] - data["total_usage"])
+
+    def routes_without_retention(self) -> set[tuple[str, str]]:
+        """Each is a model and a provider's slug."""
+        routes = self._send("GET", "endpoints/zdr").json()["data"]
+        return {(route["model_id"], route["tag"]) for route in routes}
+
     def hashes_named(self, name: str) -> list[str]:
         return [key["hash"] for key in self._keys() if key["name"] == name]
 

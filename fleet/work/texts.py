@@ -13,6 +13,7 @@ MAX_BRIEF_CHARS = 8_000
 MAX_ROUTINE_CHARS = 4_000
 
 _UNSTORABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+_COLOUR_CODES = re.compile("\x1b\\[[0-9;]{0,32}m")
 # Marks, letters and symbols that draw nothing. U+FE0F alone stays: it is part of common emoji.
 _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uffa0\ufe00-\ufe0e"
@@ -31,7 +32,7 @@ def cut(text: str, max_chars: int) -> str:
 
 
 def _tidied(value: object) -> object:
-    return tidy(value).strip() if isinstance(value, str) else value
+    return tidy(_COLOUR_CODES.sub("", value)).strip() if isinstance(value, str) else value
 
 
 def _all_visible(text: str) -> str:

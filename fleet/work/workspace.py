@@ -34,8 +34,13 @@ def _http() -> httpx.Client:
     return httpx.Client(cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])))
 
 
-def session_at(url: str, token: str, headers: Mapping[str, str], timeout_s: float) -> McpSession:
+def _session_at(url: str, token: str, headers: Mapping[str, str], timeout_s: float) -> McpSession:
     return McpSession(_http(), url, {"Authorization": f"Bearer {token}", **headers}, timeout_s)
+
+
+def try_server(url: str, token: str, customer: str) -> list[McpTool]:
+    with _session_at(url, token, {"Fleet-Customer": customer}, LIST_TIMEOUT_S).opened() as session:
+        return session.list_tools()
 
 
 @contextmanager
@@ -51,7 +56,7 @@ def _session_for(use: ToolUse, timeout_s: float) -> Iterator[McpSession]:
         "Fleet-Session": use.session_id or "",
     }
     token = use.controller.vault.unseal(workspace.sealed_token)
-    with session_at(workspace.url, token, headers, timeout_s).opened() as session:
+    with _session_at(workspace.url, token, headers, timeout_s).opened() as session:
         yield session
 
 

@@ -119,9 +119,7 @@ def connect_workspace(
         raise Refusal("the token must be one line of ASCII")
     with controller.read() as db:
         found = find_customer(db, caller, customer)
-    headers = {"Fleet-Customer": found.name}
-    with workspace.session_at(url, token, headers, workspace.CALL_TIMEOUT_S).opened() as session:
-        tools = session.list_tools()
+    tools = workspace.try_server(url, token, found.name)
     with controller.write() as db:
         found = find_customer(db, caller, found.id)
         db.merge(

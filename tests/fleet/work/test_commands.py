@@ -74,6 +74,12 @@ def test_files_are_read_as_people_save_them(ada, fleet, tmp_path):
         assert fleet(*words).stdout == "Café\nat nine\n"
     assert fleet("memory", "brief", "acme").stdout == "Café\nat nine\n"
     assert "07:00:00Z" in fleet("routine", "on", ada.name, "coffee?").stdout
+    text.write_text("\x1b[32mgreen\x1b[0m")
+    fleet("memory", "set", ada.name, text)
+    text.write_text("\n")
+    with pytest.raises(Refusal, match="is empty"):
+        fleet("memory", "set", ada.name, text)
+    assert fleet("memory", "show", ada.name).stdout == "green\n"
     text.write_bytes("Café".encode("utf-16"))
     with pytest.raises(Refusal, match="not UTF-8"):
         fleet("memory", "set", ada.name, text)
