@@ -25,9 +25,14 @@ def backup(
     folder: Annotated[
         Path | None, typer.Option("--dir", help="Read this controller's folder, not its API.")
     ] = None,
+    new_key: Annotated[
+        bool, typer.Option("--new-key", help="With --dir: first replace a lost or leaked key.")
+    ] = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Write an encrypted backup of the controller, which may keep running."""
+    if new_key and folder is None:
+        raise typer.BadParameter("--new-key works on the controller's host, with --dir")
     target = file / backup_name(Clock().now()) if file.is_dir() else file
     if target.exists():
         raise Refusal(f"{target} exists and is never overwritten; name another file")
@@ -38,10 +43,12 @@ def backup(
             copy.writelines(response.iter_bytes())
         key_is_there = "Fleet-Backup-Key" in response.headers
     else:
+        from fleet.backups.keys import recipient
         from fleet.backups.taking import take_backup
         from fleet.controller import Controller
 
-        take_backup(Controller(folder), target, local_actor())
+        recipient(controller := Controller(folder), renew=new_key)
+        take_backup(controller, target, local_actor())
         key_is_there = (folder / SECRET_KEY_FILE).exists()
     size = target.stat().st_size
     show_done({"name": str(target), "bytes": size}, output, f"Wrote {target} ({size:,} bytes).")

@@ -44,7 +44,7 @@ def unwrap(backup: Path, secret: SigningKey, names: Collection[str], folder: Pat
         except cipher.DamagedCopy:
             raise Refusal(f"{backup} is damaged or cut short; try an earlier one") from None
         except Refusal:
-            raise Refusal(f"the key does not open {backup}; it belongs to another fleet") from None
+            raise Refusal(f"the key does not open {backup}; it was made for another") from None
         packed.seek(0)
         with (
             zstandard.ZstdDecompressor().stream_reader(packed) as stream,

@@ -14,10 +14,12 @@ PUBLIC_KEY = "backup-public-key"
 _PREFIX = "fleet-backup-key-"
 
 
-def recipient(controller: Controller) -> VerifyKey:
+def recipient(controller: Controller, renew: bool = False) -> VerifyKey:
     """The first use makes the pair, and leaves the secret half for the operator to take away."""
+    if renew and (former := controller.folder / SECRET_KEY_FILE).exists():
+        raise Refusal(f"move {former} away first; the backups so far open only with it")
     with controller.write() as db:
-        if (public := read_fact(db, PUBLIC_KEY)) is None:
+        if (public := read_fact(db, PUBLIC_KEY)) is None or renew:
             key = SigningKey.generate()
             write_durably(controller.folder / SECRET_KEY_FILE, f"{_PREFIX}{bytes(key).hex()}\n")
             write_fact(db, PUBLIC_KEY, public := bytes(key.verify_key).hex())

@@ -32,6 +32,12 @@ class Installation:
     def folder(self, version: str) -> Path:
         return self.root / RELEASES_FOLDER / version
 
+    def is_damaged(self) -> bool:
+        # Imported here: the hashing library would otherwise stay in memory on every machine.
+        from updater import contents
+
+        return contents.is_damaged(self.folder(self.state.current))
+
     def advance(self, state: State) -> None:
         """A step forward happens only once it is on the disk; otherwise this raises OSError."""
         write_durably(self._file, json.dumps(asdict(state)))

@@ -17,7 +17,6 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from core.errors import Refusal
-from updater import contents
 from updater.channel import Word, receive
 from updater.launcher.installation import Installation
 from updater.launcher.process import Process
@@ -187,7 +186,7 @@ class Launcher:
 
     def _judge_current(self, process: Process) -> None:
         state = self._state
-        if state.previous and contents.is_damaged(self._installation.folder(state.current)):
+        if state.previous and self._installation.is_damaged():
             self._abandon(state.current, "has damaged files", blamed=False)
         elif state.on_trial and self._is_blamed(process):
             self._abandon(state.current, process.cause_of_end)
@@ -287,7 +286,7 @@ class Launcher:
                 self._installation.change(state.commit())
             case Word.ROLL_BACK:
                 if state.on_trial:
-                    damaged = contents.is_damaged(self._installation.folder(state.current))
+                    damaged = self._installation.is_damaged()
                     self._abandon(state.current, packet["reason"], blamed=not damaged)
             case Word.DESCRIBE:
                 pass

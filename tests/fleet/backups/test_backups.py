@@ -8,7 +8,7 @@ from nacl.signing import SigningKey
 from core.clock import ManualClock
 from core.errors import Refusal
 from fleet.access import vault
-from fleet.backups.keys import read_secret_key
+from fleet.backups.keys import read_secret_key, recipient
 from fleet.backups.restoring import restore
 from fleet.backups.taking import take_backup, take_if_due
 from fleet.controller import Controller
@@ -114,7 +114,7 @@ def test_a_backup_that_cannot_be_restored_leaves_nothing(controller, tmp_path):
     take_backup(controller, backup := tmp_path / "backup", "operator:olga")
     key, whole = read_secret_key(controller.folder / "backup.key"), backup.read_bytes()
     for content, opener, url, cause in [
-        (whole, SigningKey.generate(), None, "another fleet"),
+        (whole, SigningKey.generate(), None, "made for another"),
         (whole[:-1], key, None, "damaged or cut short"),
         (whole[:200] + b"x" + whole[200:], key, None, "damaged or cut short"),
         (b"", key, None, "not a backup"),
@@ -126,6 +126,18 @@ def test_a_backup_that_cannot_be_restored_leaves_nothing(controller, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["backup", "controller"]
     with pytest.raises(Refusal, match="not empty"):
         restore(backup, key, controller.folder, "olga")
+
+
+def test_a_new_backup_key_never_overwrites_the_old(controller, tmp_path):
+    recipient(controller)
+    with pytest.raises(Refusal, match="away first"):
+        recipient(controller, renew=True)
+    old = (controller.folder / "backup.key").rename(tmp_path / "old.key")
+    recipient(controller, renew=True)
+    take_backup(controller, backup := tmp_path / "backup", "operator:olga")
+    with pytest.raises(Refusal, match="does not open"):
+        restore(backup, read_secret_key(old), tmp_path / "new", "olga")
+    restore(backup, read_secret_key(controller.folder / "backup.key"), tmp_path / "new", "olga")
 
 
 def test_a_backup_moves_to_postgresql_but_never_over_a_fleet(controller, tmp_path):
