@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from agent_host.models.admission import MAX_REQUEST_BYTES, Json, admit, allowed_models
 from agent_host.models.bill import Bill
 from agent_host.models.meter import Meter, Verdict
+from agent_host.outbound import probing_socket
 from core.errors import Refusal
 from core.link.work import ModelSpend, Outcome, Session
 
@@ -56,7 +57,7 @@ class Relay:
         self._held_bytes = 0
         self._closed = False
         self._client = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(keepalive_timeout=60),
+            connector=aiohttp.TCPConnector(keepalive_timeout=60, socket_factory=probing_socket),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=TIMEOUT,
             headers={

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from core.clock import Clock
 def start(opening: dict[str, Any]) -> None:
     desk = Desk(Path.home(), Clock())
     desk.lay_out(opening)
+    with suppress(OSError):
+        (Path.home() / "workspace").mkdir()
     os.environ |= {
         "OPENAI_BASE_URL": opening["models_url"],
         "OPENAI_MODEL": opening["model"],
