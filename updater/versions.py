@@ -1,6 +1,7 @@
 """Version names and their order."""
 
 import re
+from functools import lru_cache
 
 from core.errors import Refusal
 
@@ -18,6 +19,7 @@ def parse_version(typed: str) -> str:
     return version
 
 
+@lru_cache(maxsize=256)
 def rank(version: str) -> Rank:
     """A sort key with the precedence of Semantic Versioning: 1.4.0-rc.1 comes before 1.4.0."""
     release, _, preview = parse_version(version).partition("-")

@@ -12,7 +12,7 @@ from fleet.machines.lookup import push_state
 from fleet.machines.tables import Machine
 from fleet.releases.shelf import objection, push_to_all
 from fleet.releases.tables import Release
-from fleet.rollouts.lookup import IN_SERVICE, add_target, is_behind, latest_rollout, targets_of
+from fleet.rollouts.lookup import IN_SERVICE, add_targets, is_behind, latest_rollout, targets_of
 from fleet.rollouts.progress import halt, tell_managers
 from fleet.rollouts.settings import RolloutSettings
 from fleet.rollouts.tables import UNDER_WAY, Rollout, RolloutState, Stage, Target
@@ -59,6 +59,8 @@ def advance(db: Transaction, rollout: Rollout) -> None:
         return
     _watch_wave(db, rollout)
     if rollout.state is not RolloutState.RUNNING or targets_of(db, rollout, *UNDER_WAY):
+        return
+    if _awaits_only_the_offline(db, rollout, release):
         return
     targets = _muster(db, rollout, release)
     doubted = [target.name for target in targets if target.stage is Stage.DOUBTED]
@@ -122,6 +124,24 @@ def _send_back(db: Transaction, target: Target, note: str) -> None:
     push_state(db, target.machine_id)
 
 
+def _awaits_only_the_offline(db: Transaction, rollout: Rollout, release: Release) -> bool:
+    """That can last for days, so it is found out without loading the whole fleet."""
+    own_target = (Target.rollout_id == rollout.id) & (Target.machine_id == Machine.id)
+    rows = db.execute(
+        select(Machine.id, Machine.customer_id, Machine.version, Target.stage)
+        .outerjoin(Target, own_target)
+        .where(IN_SERVICE, Machine.kind.in_(release.manifest.products))
+        .where(Machine.version != rollout.version)
+        .where(Target.stage.is_(None) | (Target.stage == Stage.PENDING))
+    )
+    offline = [
+        stage is not None and not db.controller.hub.is_connected(machine_id)
+        for machine_id, customer_id, version, stage in rows
+        if rollout.covers(customer_id) and is_behind(db, version, rollout.version)
+    ]
+    return bool(offline) and all(offline)
+
+
 def _muster(db: Transaction, rollout: Rollout, release: Release) -> list[Target]:
     """The rollout's targets, brought into line with the machines that there are now."""
     query = select(Machine).where(IN_SERVICE, Machine.kind.in_(release.manifest.products))
@@ -134,9 +154,8 @@ def _muster(db: Transaction, rollout: Rollout, release: Release) -> list[Target]
             db.delete(target)
         else:
             targets.append(target)
-    with db.no_autoflush:
-        newcomers = (m for m in machines.values() if is_behind(db, m.version, rollout.version))
-        return targets + [add_target(db, rollout, machine) for machine in newcomers]
+    newcomers = [each for each in machines.values() if is_behind(db, each.version, rollout.version)]
+    return targets + add_targets(db, rollout, newcomers)
 
 
 def _in_turn(db: Transaction, rollout: Rollout, targets: list[Target]) -> list[Target]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, and_, or_, select
 
 from core.errors import Refusal
-from core.link.bootstrap import MachineKind
 from fleet.customers.tables import Customer
 from fleet.employees.tables import Employee
 from fleet.errors import NotFound
@@ -52,19 +51,27 @@ def is_behind(db: Transaction, running: str | None, version: str) -> bool:
         return False
 
 
-def add_target(db: Transaction, rollout: Rollout, machine: Machine) -> Target:
-    if machine.kind is MachineKind.GATEWAY:
-        name = f"{db.get_one(Customer, machine.customer_id).name} gateway {machine.id}"
-    else:
-        name = db.get_one(Employee, machine.employee_id).full_name
-    target = Target(
-        rollout_id=rollout.id,
-        machine_id=machine.id,
-        customer_id=machine.customer_id,
-        kind=machine.kind,
-        name=name,
-        stage=Stage.PENDING,
-        since=rollout.started_at,
-    )
-    db.add(target)
-    return target
+def add_targets(db: Transaction, rollout: Rollout, machines: Sequence[Machine]) -> list[Target]:
+    if not machines:
+        return []
+    customers = dict(db.execute(select(Customer.id, Customer.name)).all())
+    employees = dict(db.execute(select(Employee.id, Employee.name)).all())
+    targets = [
+        Target(
+            rollout_id=rollout.id,
+            machine_id=machine.id,
+            customer_id=machine.customer_id,
+            kind=machine.kind,
+            name=customers[machine.customer_id]
+            + (
+                f"/{employees[machine.employee_id]}"
+                if machine.employee_id
+                else f" gateway {machine.id}"
+            ),
+            stage=Stage.PENDING,
+            since=rollout.started_at,
+        )
+        for machine in machines
+    ]
+    db.add_all(targets)
+    return targets

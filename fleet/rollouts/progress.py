@@ -9,7 +9,7 @@ from fleet.journal.chain import record
 from fleet.machines.lookup import push_state
 from fleet.machines.tables import Machine
 from fleet.releases.shelf import push_to_all
-from fleet.rollouts.lookup import ROLLOUTS_TOPIC, add_target, latest_rollout
+from fleet.rollouts.lookup import ROLLOUTS_TOPIC, add_targets, latest_rollout
 from fleet.rollouts.tables import LastUpdate, Rollout, RolloutState, Stage, Target
 from fleet.store.database import Transaction
 
@@ -75,7 +75,7 @@ def _follow(db: Transaction, rollout: Rollout, machine: Machine, report: UpdateP
         # Only a machine that catches up after the end is updated without being a target.
         if rollout.state is not RolloutState.DONE or report.step not in FAILURES:
             return
-        target = add_target(db, rollout, machine)
+        (target,) = add_targets(db, rollout, [machine])
     if (
         target.stage is Stage.SKIPPED
         and report.step is Step.ROLLED_BACK

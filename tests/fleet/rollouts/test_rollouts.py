@@ -203,6 +203,18 @@ def test_a_first_employee_that_finds_no_gap_gives_way(scene):
     scene.finish(version)
 
 
+def test_an_offline_machine_holds_up_only_the_end(scene, monkeypatch):
+    away = scene.machines["ada"].bootstrap.machine_id
+    with monkeypatch.context() as patch:
+        patch.setattr(scene.api.controller.hub, "is_connected", lambda machine: machine != away)
+        version = scene.start()
+        scene.finish(version)
+        assert scene.status()["counts"] == {"pending": 1, "proven": 3}
+        assert scene.status()["state"] == "running"
+    assert scene.ordered() == {"ada"}
+    scene.finish(version)
+
+
 def test_a_machine_that_falls_silent_on_trial_halts_it(scene, monkeypatch):
     version = scene.start()
     scene.install("ada", version)
