@@ -6,7 +6,6 @@ address needs its network's default route to lead to a running gateway whose pol
 
 import asyncio
 import logging
-import math
 import secrets
 import shutil
 from base64 import b64decode
@@ -31,7 +30,6 @@ from lab.cloud.api import create_app
 from lab.cloud.backend import NetworkWiring, ServerSpec, ServerWiring
 from lab.cloud.cloud import Cloud
 from lab.loopback import Loopback, serve_on_loopback
-from lab.rescue import serve_rescue
 
 KNOCK_INTERVAL_S = 0.2
 
@@ -92,15 +90,6 @@ class SimulatedBackend:
     async def start(self, server_id: int) -> None:
         machine = self.machines[server_id]
         machine.power = asyncio.create_task(self._live(machine))
-
-    async def start_rescue(self, server_id: int, authorized_keys: list[str]) -> None:
-        machine = self.machines[server_id]
-        address = machine.wiring.primary_ip
-        if address is None or not address.is_loopback:
-            raise ValueError("a simulated rescue system needs a public pool of loopback addresses")
-        rescue = await serve_rescue(address, machine.disk / "sda", authorized_keys)
-        machine.power = asyncio.create_task(asyncio.sleep(math.inf))
-        machine.power.add_done_callback(lambda _: rescue.close())
 
     async def shut_down(self, server_id: int) -> None:
         await self.power_off(server_id)

@@ -10,6 +10,7 @@ from fleet.images.promotion import advance
 from fleet.images.tables import PromotionState
 from fleet.metrics import gauge
 from fleet.moves.replacing import MOVES_TOPIC
+from fleet.signals import TermsSet
 from fleet.store.database import Transaction
 from fleet.subject import Chore, Subject
 
@@ -21,6 +22,11 @@ def _delete_abandoned_disks(controller: Controller) -> None:
         # The age of a file is the file system's matter, not the calendar's.
         if path.stat().st_mtime < time.time() - ABANDONED_AFTER_S:
             path.unlink()
+
+
+def _look_again(db: Transaction, _: TermsSet) -> None:
+    """New shifts may have opened the employee's window."""
+    db.announce(MOVES_TOPIC)
 
 
 def _troubles(db: Transaction) -> Iterator[str]:
@@ -40,6 +46,7 @@ subject = Subject(
         Chore(advance, 30, MOVES_TOPIC, automation=True),
         Chore(_delete_abandoned_disks, 3600),
     ],
+    signal_handlers={TermsSet: [_look_again]},
     troubles=[_troubles],
     metrics=[_metrics],
 )

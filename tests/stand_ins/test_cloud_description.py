@@ -100,7 +100,7 @@ def tour(call):
     call("GET", "/servers/{id}/actions", server)
     for action in ("shutdown", "poweron", "reset", "poweroff"):
         act("server", server, action)
-    act("server", server, "enable_rescue")
+    call("POST", "/servers/{id}/actions/enable_rescue", server, status="403")
     act("server", server, "detach_from_network", network=network)
     act("server", server, "attach_to_network", network=network)
     act("floating_ip", floating, "assign", server=server)
