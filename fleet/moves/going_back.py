@@ -31,7 +31,7 @@ def accept_going_back(
     row.new_id = plan_machine(db, MachineKind.COMPUTER, employee.customer, employee).id
     if old and status != "gone":
         purpose = Purpose.EVIDENCE if old.revoked else Purpose.REPLACED
-        row.snapshot_id = plan_snapshot(db, employee, purpose).id
+        row.snapshot_id = plan_snapshot(db, old, purpose).id
     return go_back.start(db, request, row.id, source.id, row.new_id, row.old_id, row.snapshot_id)
 
 

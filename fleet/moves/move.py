@@ -39,7 +39,7 @@ def accept_move(
             "(`fleet snapshot list`), or give it a clean one with `fleet employee quarantine`"
         )
     require_no_session(db, employee, old, status)
-    snapshot = plan_snapshot(db, employee, Purpose.MOVE)
+    snapshot = plan_snapshot(db, old, Purpose.MOVE)
     new = plan_machine(db, MachineKind.COMPUTER, employee.customer, employee)
     helper = plan_machine(db, MachineKind.HELPER, employee.customer, employee)
     row = begin(db, employee, MoveKind.MOVE, old)

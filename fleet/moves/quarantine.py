@@ -54,7 +54,7 @@ def quarantine(move_id: str) -> None:
     with undone_on_failure(move_id):
         if old := find_suspect(move_id):
             if cut_power(old):
-                take_snapshot(plan_evidence(move_id), old)
+                take_snapshot(plan_evidence(move_id, old), old)
                 keep_evidence(move_id)
             retire_machine(old)
         with cancellable():
@@ -86,11 +86,10 @@ def cut_power(controller: Controller, machine_id: str) -> bool:
 
 
 @step("taking the snapshot")
-def plan_evidence(controller: Controller, move_id: str) -> str:
+def plan_evidence(controller: Controller, move_id: str, machine_id: str) -> str:
     with controller.write() as db:
-        move = find_move(db, move_id)
-        employee = db.get_one(Employee, move.employee_id)
-        move.snapshot_id = move.snapshot_id or plan_snapshot(db, employee, Purpose.EVIDENCE).id
+        move, suspect = find_move(db, move_id), db.get_one(Machine, machine_id)
+        move.snapshot_id = move.snapshot_id or plan_snapshot(db, suspect, Purpose.EVIDENCE).id
         return move.snapshot_id
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dbos import DBOS
-from sqlalchemy import select
+from sqlalchemy import delete, select
 
 from core.errors import Refusal
 from fleet.cloud import resources
@@ -27,6 +27,7 @@ from fleet.moves.copies import OverTheLimit, delete_ended_copies, find_move
 from fleet.moves.notices import notice_of
 from fleet.moves.tables import Move, MoveKind, MoveState
 from fleet.operations.engine import Cancelled, step
+from fleet.signals import RestoredFromBackup
 from fleet.snapshots.taking import discard_snapshot
 from fleet.store.base import new_id
 from fleet.store.database import Transaction
@@ -155,3 +156,13 @@ def end_undone(controller: Controller, move_id: str, state: MoveState, reason: s
     await_enforcement(controller, customer_id)
     if move.old_id and controller.hub.is_connected(move.old_id):
         controller.hub.converge(move.old_id, ACTIVATION_TIMEOUT_S)
+
+
+def abandon_running(db: Transaction, _: RestoredFromBackup) -> None:
+    """A move may have finished since the backup, so its servers are forgotten, not deleted.
+
+    The sweep then reports those that exist.
+    """
+    for move in db.scalars(select(Move).filter_by(state=MoveState.RUNNING)).all():
+        db.execute(delete(Machine).where(Machine.id.in_([move.new_id, move.helper_id])))
+        _end(db, move, MoveState.FAILED, "the controller was restored from a backup")

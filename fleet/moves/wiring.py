@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from itertools import product
 
 from prometheus_client import Metric
 from sqlalchemy import func, select
@@ -7,9 +8,10 @@ from core.link.work import Outcome
 from fleet.employees.tables import Employee
 from fleet.metrics import gauge
 from fleet.moves import copies, routes
-from fleet.moves.replacing import MOVES_TOPIC
+from fleet.moves.replacing import MOVES_TOPIC, abandon_running
 from fleet.moves.settings import MoveSettings
-from fleet.moves.tables import Move
+from fleet.moves.tables import Move, MoveKind, MoveState
+from fleet.signals import RestoredFromBackup
 from fleet.store.database import Transaction
 from fleet.subject import Chore, Subject
 from fleet.work.signals import SessionClosed
@@ -34,14 +36,17 @@ def _details(db: Transaction, employee: Employee) -> dict[str, str | None]:
 
 
 def _metrics(db: Transaction) -> Iterator[Metric]:
-    counts = db.execute(select(Move.kind, Move.state, func.count()).group_by("kind", "state"))
-    yield gauge("fleet_moves", "Replacements of computers.", ["kind", "state"], counts)
+    counts = dict.fromkeys(product(MoveKind, MoveState), 0)
+    grouped = select(Move.kind, Move.state, func.count()).group_by(Move.kind, Move.state)
+    counts |= {(kind, state): count for kind, state, count in db.execute(grouped)}
+    rows = [(*key, count) for key, count in counts.items()]
+    yield gauge("fleet_moves", "Replacements of computers.", ["kind", "state"], rows)
 
 
 subject = Subject(
     routers=[routes.router, copies.router],
     settings=[MoveSettings],
-    signal_handlers={SessionClosed: [_take_as_proof]},
+    signal_handlers={SessionClosed: [_take_as_proof], RestoredFromBackup: [abandon_running]},
     chores=[Chore(copies.delete_ended_copies, 300)],
     employee_details=[_details],
     metrics=[_metrics],

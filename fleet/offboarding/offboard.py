@@ -77,9 +77,10 @@ def try_handover(controller: Controller, employee_id: str, computer: str | None)
 @step("taking the snapshot")
 def plan_last_snapshot(controller: Controller, employee_id: str, computer: str) -> str:
     with controller.write() as db:
-        planned = select(Snapshot).filter_by(employee_id=employee_id, state=SnapshotState.TAKING)
+        machine = db.get_one(Machine, computer)
         # A disk that a quarantine left must not come back by a plain restore.
-        suspect = db.get_one(Machine, computer).revoked
-        purpose = Purpose.EVIDENCE if suspect else Purpose.OFFBOARDING
-        employee = db.get_one(Employee, employee_id)
-        return (db.scalar(planned) or plan_snapshot(db, employee, purpose)).id
+        purpose = Purpose.EVIDENCE if machine.revoked else Purpose.OFFBOARDING
+        planned = select(Snapshot).filter_by(
+            employee_id=employee_id, purpose=purpose, state=SnapshotState.TAKING
+        )
+        return (db.scalar(planned) or plan_snapshot(db, machine, purpose)).id

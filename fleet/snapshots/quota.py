@@ -8,7 +8,7 @@ from sqlalchemy import func, select
 from fleet.cloud import imaging
 from fleet.cloud.errors import QuotaSpent
 from fleet.controller import Controller
-from fleet.employees.tables import Employee
+from fleet.machines.tables import Machine
 from fleet.settings import SettingsTable
 from fleet.snapshots.tables import Snapshot
 from fleet.store.base import new_id
@@ -64,13 +64,18 @@ def describe_quota(db: Transaction) -> str:
     )
 
 
-def plan_snapshot(
-    db: Transaction, employee: Employee, purpose: Purpose, note: str = ""
-) -> Snapshot:
+def plan_snapshot(db: Transaction, computer: Machine, purpose: Purpose, note: str = "") -> Snapshot:
     if room(db, purpose) <= 0:
         raise QuotaSpent(describe_quota(db))
     snapshot = Snapshot(
-        id=new_id("snap"), employee_id=employee.id, purpose=purpose, note=note, taken_at=db.now
+        id=new_id("snap"),
+        employee_id=computer.employee_id,
+        purpose=purpose,
+        note=note,
+        taken_at=db.now,
+        server_type=computer.server_type,
+        image_version=computer.image_version,
+        image_sites=computer.image_sites,
     )
     db.add(snapshot)
     db.flush()

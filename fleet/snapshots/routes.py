@@ -66,7 +66,7 @@ def take(
         request = idle_lane(db, found, caller.actor)
         if (computer := computer_of(db, found.id)) is None:
             raise Conflict(f"{found.full_name} has no computer")
-        snapshot = plan_snapshot(db, found, Purpose.MANUAL, order.note or "")
+        snapshot = plan_snapshot(db, computer, Purpose.MANUAL, order.note or "")
         started = create_snapshot.start(db, request, snapshot.id, computer.id)
         return OperationView.model_validate(started)
 

@@ -10,6 +10,7 @@ from core.link.calls import LinkDown
 from core.link.moves import FlushDisk
 from fleet.cloud import imaging, labels, resources
 from fleet.cloud.errors import CloudError
+from fleet.cloud.hetzner import Resource
 from fleet.controller import Controller
 from fleet.employees.tables import Employee
 from fleet.machines.lifecycle import new_labels
@@ -39,12 +40,25 @@ def take_snapshot(controller: Controller, snapshot_id: str, machine_id: str) -> 
         f"{employee.full_name}: {snapshot.purpose}",
         check_in,
     )
+    _note_taken(controller, snapshot_id, image)
+
+
+def _note_taken(controller: Controller, snapshot_id: str, image: Resource) -> None:
     with controller.write() as db:
         snapshot = db.get_one(Snapshot, snapshot_id)
         snapshot.state, snapshot.taken_at = SnapshotState.AVAILABLE, db.now
         snapshot.image_id, snapshot.size_gb = image["id"], image["image_size"]
-        snapshot.disk_gb, snapshot.server_type = int(image["disk_size"]), machine.server_type
-        snapshot.image_version, snapshot.image_sites = machine.image_version, machine.image_sites
+        snapshot.disk_gb = int(image["disk_size"])
+
+
+def settle_orphan(controller: Controller, snapshot_id: str, customer_id: str) -> None:
+    """Its operation was lost in a restore from a backup; the snapshot may well have been taken."""
+    cloud = controller.cloud_of(customer_id)
+    images = resources.labelled(cloud, "images", _identity(controller, snapshot_id))
+    if not images:
+        remove_snapshot(controller, snapshot_id)
+    elif images[0]["status"] == "available":
+        _note_taken(controller, snapshot_id, images[0])
 
 
 def remove_snapshot(controller: Controller, snapshot_id: str) -> None:

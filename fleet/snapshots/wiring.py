@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from fleet.metrics import gauge
 from fleet.snapshots import routes
-from fleet.snapshots.expiry import delete_expired
+from fleet.snapshots.expiry import delete_expired, settle_orphans
 from fleet.snapshots.quota import SnapshotSettings, room
 from fleet.snapshots.tables import Snapshot
 from fleet.store.database import Transaction
@@ -25,6 +25,6 @@ def _metrics(db: Transaction) -> Iterator[Metric]:
 subject = Subject(
     routers=[routes.router],
     settings=[SnapshotSettings],
-    chores=[Chore(delete_expired, 300, automation=True)],
+    chores=[Chore(delete_expired, 300, automation=True), Chore(settle_orphans, 300)],
     metrics=[_metrics],
 )

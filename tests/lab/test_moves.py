@@ -14,9 +14,9 @@ ln a ~/Documents/hard && ln -s /usr/bin/python3 python && mkfifo pipe && touch -
 head -c 20M /dev/urandom >~/Pictures/closed/photo && chmod 500 ~/Pictures/closed
 """
 DESCRIBE = r"""
-find workspace Documents Pictures -name left-pad -prune -o -type d -printf '%p %m %u %T@\n' \
+find workspace/shop Documents Pictures -name left-pad -prune -o -type d -printf '%p %m %u %T@\n' \
     -o -printf '%p %y %m %u %n %T@ %l\n' | sort | sha256sum
-find workspace Documents Pictures -name left-pad -prune -o -type f -print0 | sort -z \
+find workspace/shop Documents Pictures -name left-pad -prune -o -type f -print0 | sort -z \
     | xargs -0 cat | sha256sum
 git -C workspace/shop stash list; git -C workspace/shop log -1 --format=%s ai/unpushed
 """

@@ -6,8 +6,14 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from fleet.employees.tables import Employee
 from fleet.moves import computers
+from fleet.moves.move import accept_move
+from fleet.moves.replacing import abandon_running
 from fleet.operations import engine
+from fleet.signals import RestoredFromBackup
+from fleet.snapshots.expiry import settle_orphans
+from fleet.snapshots.tables import Snapshot, SnapshotState
 from tests.fleet.harness import wait_until
 from tests.fleet.moves.workshop import Worker, home_of
 
@@ -258,3 +264,15 @@ def test_a_customer_cannot_move_or_see_anothers(api, ada):
         assert own.get("/snapshots").json()
         assert other.get("/snapshots").json() == []
         assert other.post(f"{ada.path}/offboard").status_code == 404
+
+
+def test_a_move_caught_in_a_backup_ends_and_its_snapshot_is_found_again(api, ada):
+    ada.do("snapshots")
+    with api.controller.write() as db:
+        db.get_one(Snapshot, ada.snapshots()[0]["id"]).state = SnapshotState.TAKING
+        db.delete(accept_move(db, "operator:olga", db.get_one(Employee, ada.id), "0.1.0"))
+        abandon_running(db, RestoredFromBackup())
+    settle_orphans(api.controller)
+    assert ada.purposes() == ["manual"]
+    ada.assert_tidy_and_working()
+    api.finish(api.post(f"/snapshots/{ada.snapshots()[0]['id']}/restore"))
