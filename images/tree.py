@@ -29,6 +29,8 @@ _LAUNCHER_PACKAGES = ("core", "updater")
 _CONFIGURE = """
 useradd --create-home --uid 1000 --user-group --shell /bin/bash employee
 chmod 700 /home/employee
+(cd /home/employee && install -d -o employee -g employee \\
+    workspace Desktop Documents Downloads Pictures)
 systemd-sysusers
 systemctl enable systemd-networkd.service {units}
 # fleet-setup.service runs the stages of cloud-init that we use.

@@ -81,7 +81,7 @@ def make_link(controller: TheController, caller: Anyone, employee: str, asked: L
         )
         record(db, caller.actor, "screen.link", found.customer_id, found.full_name)
         # In the fragment, the secret reaches no log and no other site.
-        url = f"{controller.settings.url}/screen/#{sign(db, granted)}"
+        url = f"{controller.settings.public_url}/screen/#{sign(db, granted)}"
     return Link(url=url, expires_at=granted.expires_at)
 
 

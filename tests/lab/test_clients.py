@@ -104,10 +104,11 @@ def test_chromium_with_the_images_policy(run):
 
 def test_chromium_without_the_policy_is_refused_for_its_encrypted_hello(lab, employee):
     """Shows that the policy is what lets the test above pass."""
-    script = (
-        "mount --bind /dev/null /etc/chromium/policies/managed/fleet.json;"
-        f"runuser -u employee -- sh -c 'cd $(mktemp -d); {CHROMIUM} https://example.com 2>&1'"
-    )
+    script = f"""
+        mount --bind /dev/null /etc/chromium/policies/managed/fleet.json
+        mount -t tmpfs tmpfs /tmp
+        runuser -u employee -- sh -c 'cd /tmp; {CHROMIUM} https://example.com 2>&1'
+    """
     page = lab.root("computer", employee, "unshare --mount bash", stdin=script).stdout
     assert "ERR_SSL" in page
     assert "Hello from" not in page
