@@ -8,9 +8,27 @@ import aiohttp
 
 from agent_host.git.mirror import Mirror
 from agent_host.host import Host
+from agent_host.outbound import probing_socket
 from core.errors import Refusal
-from core.link.git import CHANGE_PATH, KEY_HEADER, PUSH_PATH, Proposal, PushAnswer, StartPush
+from core.link.git import (
+    CHANGE_PATH,
+    KEY_HEADER,
+    PUSH_PATH,
+    PUSH_SECONDS,
+    Proposal,
+    PushAnswer,
+    StartPush,
+)
 from core.policy import push
+
+
+def new_session() -> aiohttp.ClientSession:
+    """A transfer may be long and silent, but a replaced gateway is noticed."""
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(socket_factory=probing_socket),
+        timeout=aiohttp.ClientTimeout(sock_connect=30, sock_read=PUSH_SECONDS),
+        read_bufsize=1 << 20,
+    )
 
 
 async def take_push(
@@ -64,14 +82,15 @@ async def _file_request(host: Host, mirror: Mirror, proposal: Proposal) -> PushA
 async def _post(
     host: Host, path: str, body: IO[bytes] | AsyncIterator[bytes], headers: dict[str, str]
 ) -> PushAnswer:
-    async with aiohttp.request(
-        "POST",
-        host.bootstrap.controller_url + path,
-        data=body,
-        headers=host.link.http_headers() | headers,
-        ssl=host.link.tls,
-        timeout=aiohttp.ClientTimeout(sock_connect=30),
-    ) as reply:
+    async with (
+        new_session() as session,
+        session.post(
+            host.bootstrap.controller_url + path,
+            data=body,
+            headers=host.link.http_headers() | headers,
+            ssl=host.link.tls,
+        ) as reply,
+    ):
         if not reply.ok:
             raise Refusal((await reply.json())["error"])
         return PushAnswer.model_validate_json(await reply.read())

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from agent_host.callers import Caller
 from agent_host.git.mirror import Mirror, authorization
-from agent_host.git.pushing import take_push
+from agent_host.git.pushing import new_session, take_push
 from agent_host.host import Host
 from core.errors import Refusal
 from core.link.client import LinkDown
@@ -85,15 +85,16 @@ class GitServer:
         )
         body = await request.clone(client_max_size=MAX_FETCH_REQUEST_BYTES).read()
         try:
-            async with aiohttp.request(
-                request.method,
-                f"{self._github_url}/{repository}.git/{path}",
-                data=body if request.method == "POST" else None,
-                headers=headers | {"User-Agent": "git/2 (vezoft-fleet)"},
-                allow_redirects=False,
-                timeout=aiohttp.ClientTimeout(sock_connect=30, sock_read=600),
-                read_bufsize=1 << 20,
-            ) as upstream:
+            async with (
+                new_session() as session,
+                session.request(
+                    request.method,
+                    f"{self._github_url}/{repository}.git/{path}",
+                    data=body if request.method == "POST" else None,
+                    headers=headers | {"User-Agent": "git/2 (vezoft-fleet)"},
+                    allow_redirects=False,
+                ) as upstream,
+            ):
                 if upstream.status >= 429:
                     raise Refusal(f"GitHub answered {upstream.status}; try again later")
                 if upstream.status != 200:

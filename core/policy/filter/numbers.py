@@ -40,7 +40,8 @@ _TIME_FIELD = re.compile(
 _FIELD_NAME = re.compile(r"\w*(?: \w+){0,2}\W*\Z")
 # A decimal's digits, a telephone number, or one group of something longer.
 _PART_BEFORE = re.compile(rb"(?:[\d\s(=,\[-]\.|\A\.|\+|\s\d{1,3},|\b\d{4}[ -]|[0-9a-f]{4}-)\Z")
-_PART_AFTER = re.compile(rb"\.\d|,\d{1,2}(?:\s|\Z)|--?[0-9a-f]{4}")
+# A spreadsheet's `.0` does not make a decimal.
+_PART_AFTER = re.compile(rb"\.(?!0\b)\d|,\d{1,2} |--?[0-9a-f]{4}")
 _IBAN = re.compile(rb"\w{15,34}\b|\w{4}(?: \w{4}\b){2,7}(?: \w{1,3}\b)?")
 
 

@@ -3,6 +3,7 @@
 So the time is linear on any input, and a text of any length is read in constant memory.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
@@ -21,7 +22,9 @@ _options = re2.Options()
 _options.encoding = re2.Options.Encoding.LATIN1
 _CANDIDATE = re2.compile(b"|".join(b"(%s)" % trigger for trigger in _TRIGGERS), _options)
 
-_CONTROLS = bytes([*range(9), 11, 12, *range(14, 32), 127])
+_CONTROLS = bytes([*range(9), 11, 12, *range(14, 27), *range(28, 32), 127])
+# A colour code, or any other escape character, unless the next block may make it one.
+_ESCAPE = re.compile(rb"\x1b(?:\[[0-9;]{0,20}m|(?!(?:\[[0-9;]{0,20})?[\x80-\xff]{0,3}\Z))")
 _INVISIBLE = re2.compile(
     rb"[\p{Cf}\x{34F}\x{115F}\x{1160}\x{17B4}\x{17B5}\x{180B}-\x{180F}\x{2065}\x{3164}"
     rb"\x{FE00}-\x{FE0F}\x{FFA0}\x{E0000}-\x{E0FFF}]+|([\x{A0}\x{2000}-\x{200A}\x{202F}])"
@@ -100,10 +103,9 @@ def _blocks(content: Content) -> Iterable[bytes]:
 def _visible(text: bytes) -> bytes:
     """Without its zero bytes, UTF-16 reads as ASCII too. An unusual space becomes a plain one."""
     text = text.translate(None, _CONTROLS)
-    if text.isascii():
-        return text
-    cleaned: bytes = _INVISIBLE.sub(lambda found: b" " if found[1] else b"", text)
-    return cleaned
+    if not text.isascii():
+        text = _INVISIBLE.sub(lambda found: b" " if found[1] else b"", text)
+    return _ESCAPE.sub(b"", text) if b"\x1b" in text else text
 
 
 def _find(
@@ -114,8 +116,8 @@ def _find(
         if block is None:
             limit = len(text)
         else:
-            # The last bytes are cleaned again: a block may end inside a character.
-            text = text[:-3] + _visible(text[-3:] + block)
+            # The last bytes are cleaned again: a block may end inside a character or a code.
+            text = text[:-32] + _visible(text[-32:] + block)
             limit = len(text) - CONTEXT_BYTES
         if limit <= judged:
             continue

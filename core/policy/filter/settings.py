@@ -16,7 +16,7 @@ _ASSIGNMENT = re.compile(
     rb"""(?:\\?(?P<quote>["'])(?P<quoted>[^\s"'\\]{6,400})\\?(?P=quote)"""
     rb"""|(?P<bare>[^\s"'`\\,;]{6,400}+)(?![,\\]))"""
 )
-_LINE_OF_VARIABLE = re.compile(rb"(?:\A|\n)[ \t]*(?:export |ENV |- )?[A-Z0-9_]*\Z")
+_LINE_OF_VARIABLE = re.compile(rb"(?:\A|[\r\n])[ \t]*(?:export |ENV |- )?[A-Z0-9_]*\Z")
 _NOT_SECRET_NAME = re.compile(
     rb"(?i)(?:next|page|prev|continuation|pagination|sync|client|request|idempotency|cancel|change"
     rb"|input|output|action|lock|task|csrf|xsrf|public|publishable|publickey)[_-]?token\Z"

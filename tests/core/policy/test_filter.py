@@ -47,6 +47,9 @@ FINDS = {
     "egn in a birth date field": (Kind.EGN, "birth_date: " + made.egn()),
     "egn after a date of birth": (Kind.EGN, "date of birth: " + made.egn()),
     "egn in a table": (Kind.EGN, f"7,{made.egn()},Sofia"),
+    "egn before an age": (Kind.EGN, f"A,{made.egn()},41"),
+    "egn from a spreadsheet": (Kind.EGN, f"A,{made.egn()}.0,"),
+    "egn in colour": (Kind.EGN, f"\x1b[1;31m{made.egn()}\x1b[0m"),
     "iban": (Kind.IBAN, made.iban()),
     "iban in groups": (Kind.IBAN, grouped(made.iban("ES")) + " from the bank"),
     "iban in small letters": (Kind.IBAN, made.iban("DE").lower()),
@@ -140,7 +143,10 @@ def test_a_table_is_not_code():
     ("kind", "paths"),
     [
         (Kind.ENVIRONMENT_FILE, [".env", "app/.env.production", "prod.env", ".ENV", ".e\u200bnv"]),
-        (Kind.KEY_FILE, [".ssh/id_ed25519", "tls.key", "privkey.pem", "app.private-key.pem", "a.ppk"]),
+        (
+            Kind.KEY_FILE,
+            [".ssh/id_ed25519", "tls.key", "privkey.pem", "app.private-key.pem", "a.ppk"],
+        ),
         (Kind.CERTIFICATE_STORE, ["a.p12", "A.PFX", "release.keystore", "trust.jks"]),
         (None, [".env.example", "id_rsa.pub", "env.py", "keys.md", "cacert.pem", "public_key.pem"]),
     ],
