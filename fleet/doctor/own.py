@@ -3,9 +3,11 @@
 import shutil
 import ssl
 from collections.abc import Iterator
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 import httpx
+from cryptography import x509
 from sqlalchemy import select
 
 from core.errors import Refusal
@@ -20,6 +22,7 @@ from fleet.settings import SETTINGS_FILE, read_settings
 from fleet.work.settings import WorkSettings
 
 ADDRESS_TIMEOUT_S = 10
+RENEW_BEFORE = timedelta(days=14)
 
 
 def folder(controller: Controller) -> Iterator[Finding]:
@@ -82,6 +85,23 @@ def release_keys(controller: Controller) -> Iterator[Finding]:
     else:
         mend = "run `fleet release keygen` on another machine; put the key in release_keys"
         yield warning("release keys", "there is none, so new machines can never be updated", mend)
+
+
+def public_certificate(controller: Controller) -> Iterator[Finding]:
+    name, mend = "public certificate", "renew it, then restart `fleet serve`"
+    if (public := controller.settings.public) is None:
+        return
+    try:
+        pem = (controller.folder / public.certificate).read_bytes()
+        expiry = x509.load_pem_x509_certificates(pem)[0].not_valid_after_utc
+    except (OSError, ValueError):
+        yield failed(name, f"{public.certificate} holds no certificate", "check public.certificate")
+        return
+    left = expiry - controller.clock.now()
+    if left > RENEW_BEFORE:
+        yield fine(name, f"it is valid until {expiry:%Y-%m-%d}")
+    else:
+        yield (warning if left > timedelta(0) else failed)(name, f"it ends {expiry:%Y-%m-%d}", mend)
 
 
 def address(controller: Controller) -> Iterator[Finding]:

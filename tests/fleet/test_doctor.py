@@ -1,12 +1,16 @@
 """`fleet doctor`, against every provider's stand-in."""
 
 import json
+from datetime import timedelta
 
 import pytest
+import trustme
 from typer.testing import CliRunner
 
 from cli import main
 from fleet.doctor.hetzner import judge_types
+from fleet.doctor.own import public_certificate
+from fleet.settings import PublicName
 from fleet.usage.settings import ModelSettings
 from tests.fleet.services.conftest import office
 
@@ -59,6 +63,16 @@ def test_no_credit_and_no_route_are_found(office, monkeypatch):
     found = troubles(office)
     assert "credit" in found["OpenRouter"]["detail"]
     assert "amazon-bedrock" in found["anthropic/claude-sonnet-4.5"]["mend"]
+
+
+@pytest.mark.parametrize(("days", "state"), [(60, "ok"), (3, "warning"), (-1, "failed")])
+def test_the_public_certificates_end_is_foretold(office, monkeypatch, tmp_path, days, state):
+    end = office.clock.now() + timedelta(days=days)
+    issued = trustme.CA().issue_cert("fleet.example.com", not_after=end)
+    issued.private_key_and_cert_chain_pem.write_to_path(file := tmp_path / "public.pem")
+    public = PublicName(url="fleet.example.com", certificate=file)
+    monkeypatch.setattr(office.api.controller.settings, "public", public)
+    assert [each.state for each in public_certificate(office.api.controller)] == [state]
 
 
 def test_a_folder_is_checked_without_the_controller(office):

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from fleet.employees.tables import Employee
 from fleet.signals import EmployeeKeysRevoked, RestoredFromBackup
 from fleet.snapshots.tables import Snapshot
+from fleet.usage import wiring as usage
 from fleet.usage.ledger import charge_service, day_price_nano, to_nano
 from fleet.usage.openrouter import OpenRouter, OpenRouterError
+from fleet.work import wiring as sessions
 from snapshots.retention import Purpose
 from tests.fleet.work.office import ask_model
 
@@ -159,7 +161,10 @@ def test_a_restored_database_repeats_nothing_and_catches_up_with_the_provider(ad
     queued = ada.api.post(f"{ada.path}/sessions", command=["true"])
     office.clock.advance(timedelta(days=2))
     with office.api.controller.write() as db:
-        db.signal(RestoredFromBackup())
+        # The whole signal would also put this test's own token in doubt.
+        for subject in (sessions.subject, usage.subject):
+            for handle in subject.signal_handlers[RestoredFromBackup]:
+                handle(db, RestoredFromBackup())
     office.pass_time(seconds=5)
     assert ada.duty().session is None
     assert ada.delivery(sent)["state"] == "stalled"
