@@ -88,7 +88,7 @@ def release_keys(controller: Controller) -> Iterator[Finding]:
 
 
 def public_certificate(controller: Controller) -> Iterator[Finding]:
-    name, mend = "public certificate", "renew it, then restart `fleet serve`"
+    name, mend = "public certificate", "renew it; the controller reads the new file by itself"
     if (public := controller.settings.public) is None:
         return
     try:
