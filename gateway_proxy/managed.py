@@ -61,7 +61,8 @@ class ManagedGateway:
         supervisor.on_reload = self._reload
 
     async def run(self, interception: Interception) -> None:
-        await self._reload()
+        if self._policy_file.exists():  # A new gateway admits nothing until it is sent one.
+            await self._reload()
         self._gateway.listen(interception.interface, self._supervisor.listener)
         interception.install()
         async with asyncio.TaskGroup() as tasks:

@@ -30,7 +30,9 @@ def kill_gateway(world, *_):
 
 
 def kill_computer(world, employee, _):
-    world.lab.fleet("lab", "kill", "computer", employee, check=False)
+    """The acting one. A move would wait ten minutes for a new one that has died."""
+    if computer := world.read("employee", "show", employee)["computer"]:
+        world.lab.fleet("lab", "kill", "server", computer["name"], check=False)
 
 
 def kill_daemon(world, employee, _):

@@ -1,6 +1,6 @@
 """Seeded rounds of work and faults at once, in a lab of their own, with every promise checked.
 
-A long run: FLEET_CHAOS_ROUNDS=20 FLEET_CHAOS_SEED=7 pytest -s tests/lab/chaos
+A long run: FLEET_CHAOS_ROUNDS=8 FLEET_CHAOS_SEED=7 pytest -s tests/lab/chaos
 The seed fixes what strikes whom and when. What it interrupts depends on the machine's speed.
 """
 
@@ -48,7 +48,7 @@ def attempt(act, *arguments, after_s=0.0):
     except Refusal as refusal:  # The lab cannot enter a machine that is off or gone.
         outcome = str(refusal)
     if hasattr(outcome, "returncode"):
-        outcome = "done" if outcome.returncode == 0 else outcome.stderr.strip()[-160:]
+        outcome = f"failed: {outcome.stderr.strip()[-160:]}" if outcome.returncode else "done"
     print(f"  {time.strftime('%X')} {act.__name__} {arguments[1]}: {outcome or 'struck'!r}")
 
 
