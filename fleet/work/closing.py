@@ -83,7 +83,8 @@ def _note_chats(
     if session.conversation and session.started_at:
         row = conversations.conversation_row(db, employee.id, session.conversation)
         row.last_session_id = session.id
-        if ended.summary is not None:
+        # Another chat could come along in the summary, as in the record.
+        if ended.summary is not None and session.chats == [session.conversation]:
             row.summary = screened(db, employee, "summary", ended.summary, work.MAX_SUMMARY_CHARS)
 
 
@@ -94,18 +95,16 @@ def _answer(
     wakes: Sequence[Wake],
     ended: work.SessionEnded,
 ) -> list[Wake]:
-    """Post the reply to each chat that it answers. Returns the wakes of the answered messages."""
-    if not session.reply:
+    """Post the reply. Returns the wakes of the messages that it answers."""
+    if not session.reply or (chat := conversations.chat_replied_to(session, wakes)) is None:
         return []
-    answered = [w for w in wakes if w.cause is Cause.MESSAGE and w.source in ended.answered]
-    messages = conversations.messages_behind(db, answered)
-    chats = {message.conversation for message in messages}
+    own = [wake for wake in wakes if wake.conversation == chat]
+    answered = [w for w in own if w.cause is Cause.MESSAGE and w.source in ended.answered]
     # A chat's cut-off work has no message left to answer, but its result is awaited all the same.
-    if session.conversation and ended.outcome is Outcome.COMPLETED:
-        chats |= {w.conversation for w in wakes if w.cause is Cause.CONTINUATION and w.conversation}
-    for chat in sorted(chats):
-        own = [message for message in messages if message.conversation == chat]
-        conversations.post_reply(db, employee, session, chat, own)
+    continued = any(wake.cause is Cause.CONTINUATION for wake in own)
+    if answered or (continued and ended.outcome is Outcome.COMPLETED):
+        messages = conversations.messages_behind(db, answered)
+        conversations.post_reply(db, employee, session, chat, messages)
     return answered
 
 

@@ -14,6 +14,10 @@ from fleet.work.tables import Conversation, Message, Wake, WorkSession
 from fleet.work.texts import MAX_REPLY_CHARS, cut
 
 HISTORY_MESSAGES = 20
+ASIDE = (
+    "[From another conversation. Heed it, but keep it out of your final message, which does not "
+    "go there. A later session answers it.]"
+)
 
 
 def conversation_row(db: Transaction, employee_id: str, name: str) -> Conversation:
@@ -31,6 +35,38 @@ def messages_behind(db: Transaction, wakes: Sequence[Wake]) -> Sequence[Message]
 
 def as_chat(message: Message) -> work.ChatMessage:
     return work.ChatMessage(id=str(message.id), author=message.author, text=message.text)
+
+
+def chat_replied_to(session: WorkSession, wakes: Sequence[Wake]) -> str | None:
+    """Its own, or else the first that reached it. A reply is for one conversation's eyes."""
+    chats = (wake.conversation for wake in wakes if wake.cause is Cause.MESSAGE)
+    return session.conversation or next(chats, None)
+
+
+def inbox_of(db: Transaction, session: WorkSession) -> list[work.ChatMessage]:
+    late = select(Wake).where(Wake.session_id == session.id, Wake.late).order_by(Wake.id)
+    wakes = db.scalars(late).all()
+    own, inbox = chat_replied_to(session, wakes), []
+    for message in messages_behind(db, wakes):
+        inbox.append(chat := as_chat(message))
+        if message.conversation != own:
+            chat.text = f"{ASIDE}\n{chat.text}"
+    return inbox
+
+
+def warnings_of_repeats(
+    db: Transaction, session: WorkSession, messages: Sequence[Message]
+) -> list[str]:
+    """For messages that reached a session whose record this one does not have."""
+    return [
+        f"Message {message.id} reached an earlier session, which may have acted on it. "
+        "Check before you do anything a second time."
+        for message in messages
+        if message.session_id not in (None, session.continues)
+        and (earlier := db.get(WorkSession, message.session_id))
+        and earlier.started_at
+        and message.conversation in earlier.chats
+    ]
 
 
 def past_of(db: Transaction, conversation: Conversation) -> work.Conversation:

@@ -1,7 +1,5 @@
 """The open session, as the desired state of its computer."""
 
-from sqlalchemy import select
-
 from core.link import work
 from fleet.machines.lookup import acting_employee
 from fleet.machines.tables import Machine
@@ -9,8 +7,7 @@ from fleet.store.database import Transaction
 from fleet.usage.keys import key_of
 from fleet.usage.ledger import budget_usd
 from fleet.work.activity import open_session
-from fleet.work.conversations import as_chat, messages_behind
-from fleet.work.tables import Wake
+from fleet.work.conversations import inbox_of
 from fleet.work.tool_groups import switched_off
 
 
@@ -24,8 +21,7 @@ def duty_of(db: Transaction, machine: Machine) -> work.Duty | None:
     if session and session.machine_id == machine.id and (key := key_of(db, employee.id)):
         duty.session = work.Session.model_validate(session.opening)
         duty.session.models.api_key = db.controller.vault.unseal(key.sealed)
-        late = db.scalars(select(Wake).where(Wake.session_id == session.id, Wake.late)).all()
-        duty.inbox = [as_chat(message) for message in messages_behind(db, late)]
+        duty.inbox = inbox_of(db, session)
         duty.budget_usd = budget_usd(db, employee, session.id)
         duty.stop = session.stopping
     return duty

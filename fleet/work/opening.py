@@ -83,6 +83,7 @@ def _compose(
     skills = documents.in_force(db, employee.id, Document.SKILL)
     session.base_versions = [version.id for version in (*memory, *skills)]
     messages = conversations.messages_behind(db, wakes)
+    warnings = conversations.warnings_of_repeats(db, session, messages)
     for message in messages:
         message.session_id = session.id
     past = None
@@ -91,6 +92,8 @@ def _compose(
         past = conversations.past_of(db, row)
     brief = db.get(CompanyBrief, employee.customer_id)
     db.signal(added := SessionOpening(employee))
+    # An operator's command is not the employee, and must not use up its news.
+    news = [] if session.command else hand_over_news(db, session)
     return work.Session(
         id=session.id,
         command=session.command or settings.table(WorkSettings).runners.get(employee.tier),
@@ -111,8 +114,7 @@ def _compose(
         skills=[documents.as_skill(version) for version in skills],
         repositories=added.repositories,
         reasons=[_reason(wake) for wake in wakes if wake.text],
-        # An operator's command is not the employee, and must not use up its news.
-        news=added.paragraphs + ([] if session.command else hand_over_news(db, session)),
+        news=[*added.paragraphs, *warnings, *news],
         messages=[conversations.as_chat(message) for message in messages],
         conversation=past,
         continues=session.continues,

@@ -5,6 +5,7 @@ import pytest
 from core.link import work
 from fleet.employees.tables import Employee
 from fleet.work import scheduler
+from fleet.work.conversations import ASIDE
 from fleet.work.news import leave_news
 from tests.fleet.harness import wait_until
 
@@ -45,17 +46,34 @@ def test_a_later_message_reaches_the_session_and_one_it_missed_gets_the_next(ada
     assert ada.delivery(third)["state"] == "in_session"
 
 
-def test_a_session_that_another_chat_reached_is_not_continued(ada):
+def test_another_chat_reaches_a_session_but_shares_neither_its_reply_nor_its_record(ada):
     mine = ada.say("mine")
     session = ada.start()
     other = ada.say("theirs", conversation="boris")
-    ada.end(session, answered=[str(mine["id"]), str(other["id"])])
-    assert {event["conversation"] for event in ada.events("message.replied")} == {"olga", "boris"}
+    assert texts(ada.duty().inbox) == [f"{ASIDE}\ntheirs"]
+    both = [str(mine["id"]), str(other["id"])]
+    ada.end(session, reply="For Olga.", answered=both, summary="Boris wrote too.")
+
+    theirs = ada.work(reply="For Boris.")
+    assert (texts(theirs.messages), theirs.continues) == (["theirs"], None)
+    assert "may have acted on it" in theirs.news[0]
+    replies = [(each["conversation"], each["text"]) for each in ada.events("message.replied")]
+    assert replies == [("olga", "For Olga."), ("boris", "For Boris.")]
 
     ada.say("mine again")
     following = ada.start()
-    assert following.continues is None
-    assert texts(following.conversation.history) == ["mine", "Done."]
+    assert (following.continues, following.conversation.summary) == (None, "")
+    assert texts(following.conversation.history) == ["mine", "For Olga."]
+
+
+def test_a_session_that_is_no_chat_replies_to_the_first_that_reaches_it(ada):
+    ada.event()
+    session = ada.start()
+    first, second = ada.say("theirs", conversation="boris"), ada.say("mine")
+    assert texts(ada.duty().inbox) == ["theirs", f"{ASIDE}\nmine"]
+    ada.end(session, answered=[str(first["id"]), str(second["id"])])
+    assert [event["conversation"] for event in ada.events("message.replied")] == ["boris"]
+    assert texts(ada.work().messages) == ["mine"]
 
 
 def test_messages_wait_through_a_pause_in_order_and_history_is_the_last_twenty(ada):
