@@ -27,8 +27,10 @@ def message(
         say(f"The message waits: {sent['waiting_because']}.")
     if not wait:
         return show_done(sent, output, f"Sent; `fleet session chat {employee}` shows the reply.")
-    while sent["state"] not in ("answered", "stalled"):
+    while sent["state"] in ("waiting", "in_session"):
         sent = poll(employee_path(employee, "messages", str(sent["id"])))
+    if sent["state"] == "set_aside":
+        raise Refusal("the controller was restored from a backup meanwhile; send the message again")
     if sent["state"] == "stalled":
         raise Refusal(
             f"no reply came; `fleet session show {sent['session_id']}` says why\n"

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import Text, cast, func, select
 
 from core.link import work
 from fleet.employees.tables import Employee
@@ -70,10 +70,12 @@ def warnings_of_repeats(
 
 
 def past_of(db: Transaction, conversation: Conversation) -> work.Conversation:
+    own = {"employee_id": conversation.employee_id, "conversation": conversation.name}
+    waiting = select(Wake.source).filter_by(**own, cause=Cause.MESSAGE)
     latest = db.scalars(
         select(Message)
-        .filter_by(employee_id=conversation.employee_id, conversation=conversation.name)
-        .where(or_(Message.is_reply, Message.reply_id.is_not(None)))
+        .filter_by(**own)
+        .where(cast(Message.id, Text).not_in(waiting))
         # A message that came during a session but missed it belongs after that session's reply.
         .order_by(func.coalesce(Message.reply_id, Message.id).desc(), Message.id.desc())
         .limit(HISTORY_MESSAGES)

@@ -110,7 +110,10 @@ class Message(Table):
     """A person's message, or the employee's reply."""
 
     __tablename__ = "messages"
-    __table_args__ = (Index("messages_by_conversation", "employee_id", "conversation", "id"),)
+    __table_args__ = (
+        Index("messages_by_conversation", "employee_id", "conversation", "id"),
+        {"sqlite_autoincrement": True},
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     employee_id: Mapped[EmployeeId]

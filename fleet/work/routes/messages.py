@@ -43,11 +43,15 @@ class MessageView(View):
 
 
 class Delivery(BaseModel):
-    """A stalled message's sessions broke off or were stopped; it joins its chat's next one."""
+    """A stalled message's sessions broke off or were stopped; it joins its chat's next one.
+
+    One that is set aside comes from a restored backup, and may have been answered since. It gets
+    no reply unless it is sent again.
+    """
 
     id: int
     conversation: str
-    state: Literal["waiting", "in_session", "stalled", "answered"]
+    state: Literal["waiting", "in_session", "stalled", "set_aside", "answered"]
     waiting_because: str | None = None
     session_id: str | None
     reply: str | None = None
@@ -70,8 +74,10 @@ def _delivery(db: Transaction, employee: Employee, message: Message) -> Delivery
     if message.reply_id:
         delivery.state, delivery.reply = "answered", db.get_one(Message, message.reply_id).text
         return delivery
-    wake = db.scalars(select(Wake).filter_by(employee_id=employee.id, source=str(message.id))).one()
-    if wake.session_id is None:
+    wake = db.scalar(select(Wake).filter_by(employee_id=employee.id, source=str(message.id)))
+    if wake is None:
+        delivery.state = "set_aside"
+    elif wake.session_id is None:
         delivery.state = "stalled" if wake.dormant else "waiting"
         rest = status.resting(db, employee)
         delivery.waiting_because = rest.why if rest else "it is busy with another session"
@@ -124,7 +130,7 @@ async def show_delivery(
         if message is None or message.employee_id != found.id or message.is_reply:
             raise NotFound(f"{found.name} has no message {message_id}")
         delivery = _delivery(db, found, message)
-        return delivery, delivery.state in ("answered", "stalled")
+        return delivery, delivery.state not in ("waiting", "in_session")
 
     return await watch(controller, lambda db: find_employee(db, caller, employee), look, wait_s)
 

@@ -167,7 +167,7 @@ def test_a_restored_database_repeats_nothing_and_catches_up_with_the_provider(ad
                 handle(db, RestoredFromBackup())
     office.pass_time(seconds=5)
     assert ada.duty().session is None
-    assert ada.delivery(sent)["state"] == "stalled"
+    assert ada.delivery(sent)["state"] == "set_aside"
     assert ada.api.get(f"/sessions/{queued['id']}")["outcome"] == "stopped"
     assert counted(ada) == 0.5
 

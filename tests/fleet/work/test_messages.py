@@ -4,9 +4,11 @@ import pytest
 
 from core.link import work
 from fleet.employees.tables import Employee
+from fleet.signals import RestoredFromBackup
 from fleet.work import scheduler
 from fleet.work.conversations import ASIDE
 from fleet.work.news import leave_news
+from fleet.work.restoring import PERHAPS_DONE, repeat_nothing
 from tests.fleet.harness import wait_until
 
 CARD = "card 4929 1734 5518 3025"
@@ -231,3 +233,25 @@ def test_one_customer_and_one_computer_cannot_touch_anothers_work(ada, office):
 @pytest.mark.parametrize("text", [" \r\n", "x" * 16_001], ids=["blank", "long"])
 def test_an_unusable_message_is_refused(office, text):
     assert "text" in office.api.refusal("POST", "/employees/nobody/messages", text=text)
+
+
+def test_after_a_restore_no_message_is_answered_twice_or_dropped_in_silence(ada, office):
+    running = ada.say("running")
+    ada.start()
+    ada.api.post(f"{ada.path}/pause")
+    waiting = ada.say("waiting")
+    ada.event("Old.")
+    with office.api.controller.write() as db:
+        repeat_nothing(db, RestoredFromBackup())
+    ada.api.post(f"{ada.path}/resume")
+    assert ada.duty().session is None
+    assert {ada.delivery(each)["state"] for each in (running, waiting)} == {"set_aside"}
+    (notice,) = ada.notices("messages-set-aside")
+    assert f"{running['id']}, {waiting['id']}" in notice
+
+    new = ada.say("new")
+    assert new["id"] > waiting["id"] + 1_000_000
+    assert texts(ada.work().conversation.history) == ["running", "waiting"]
+    assert [event["answers"] for event in ada.events("message.replied")] == [[new["id"]]]
+    ada.event("Fresh.")
+    assert ada.work().reasons == ["Fresh.", f"{PERHAPS_DONE}Old."]
