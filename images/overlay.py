@@ -34,7 +34,9 @@ def overlay_command(folder: Path, layers: Sequence[Path], upper: Path, work: Pat
     (folder / "root").mkdir()
     # volatile: unmounting would otherwise flush the host's whole file system.
     # index and metacopy are off so that a copy of `upper` is a layer too.
-    options = f"lowerdir={lower},upperdir=upper,workdir=work,volatile,index=off,metacopy=off"
+    # redirect_dir lets the image's folders be renamed, as on a real disk.
+    features = "volatile,index=off,metacopy=off,redirect_dir=on"
+    options = f"lowerdir={lower},upperdir=upper,workdir=work,{features}"
     return ["mount", "-t", "overlay", "overlay", "-o", options, "root"]
 
 

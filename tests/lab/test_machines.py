@@ -28,6 +28,11 @@ def test_the_default_route_survives_a_dhcp_renewal(lab, employee):
     assert "Hello" in lab.exec(employee, "curl -fsS https://example.com").stdout
 
 
+def test_a_folder_of_the_image_can_be_renamed_as_on_a_real_disk(lab, employee):
+    there_and_back = "import os; os.rename('Pictures', 'Moved'); os.rename('Moved', 'Pictures')"
+    assert lab.exec(employee, "python3 -", stdin=there_and_back, check=False).stderr == ""
+
+
 def test_a_computer_takes_its_time_from_the_gateway(lab, employee):
     def chosen():
         return lab.root("computer", employee, "journalctl -u chrony").stdout.count(
