@@ -41,15 +41,29 @@ def openrouter(controller: Controller) -> Iterator[Finding]:
     tiers = controller.settings.tiers.values()
     for model in sorted({name for tier in tiers for name in (tier.model, tier.cheap_model)}):
         offering = {slug for name, slug in routes if name == model}
-        if usable := sorted(s for s in offering if allowed & {s, s.partition("/")[0]}):
+        usable = sorted(s for s in offering if allowed & {s, s.partition("/")[0]})
+        if anywhere := [slug for slug in usable if not _is_in_the_us(slug)]:
+            detail = f"{', '.join(anywhere)} may serve it outside the US"
+            yield warning(model, detail, "list only slugs with a US region in models.providers")
+        elif usable:
             yield fine(model, f"served without retention by {', '.join(usable)}")
         elif offering:
-            mend = f"add one of {', '.join(sorted(offering))} to models.providers"
+            choices = ", ".join(sorted(filter(_is_in_the_us, offering)))
+            mend = (
+                f"add one of {choices} to models.providers"
+                if choices
+                else f"no US region does, only {', '.join(sorted(offering))}; give the tier "
+                "another model, or add one of those to models.providers"
+            )
             yield failed(model, "no listed provider serves it without retention", mend)
         else:
             # Not a failure: the list may know the model by a dated name only.
             mend = "check the name under [tiers], and try a session with it"
             yield warning(model, "it is not among the models served without retention", mend)
+
+
+def _is_in_the_us(slug: str) -> bool:
+    return slug.partition("/")[2].partition("-")[0] == "us"
 
 
 def github(controller: Controller) -> Iterator[Finding]:

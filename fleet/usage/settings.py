@@ -3,14 +3,19 @@ from pydantic import Field
 from fleet.settings import SettingsTable
 
 MANAGEMENT_KEY = "OPENROUTER_MANAGEMENT_KEY"
+# A bare slug would also match the provider's European and worldwide endpoints.
+US_ENDPOINTS = [
+    *(f"amazon-bedrock/{region}" for region in ("us", "us-east-1", "us-west-2")),
+    *(f"google-vertex/{region}" for region in ("us", "us-east5", "us-central1")),
+]
 
 
 class ModelSettings(SettingsTable):
     TABLE = "models"
 
     endpoint: str = "https://openrouter.ai/api/v1"
-    # Every call is pinned to these. A bare slug matches the provider's every region.
-    providers: list[str] = Field(["anthropic", "amazon-bedrock", "google-vertex"], min_length=1)
+    # Every call is pinned to these.
+    providers: list[str] = Field(US_ENDPOINTS, min_length=1)
     context_tokens: int = Field(200_000, ge=64_000)
 
 

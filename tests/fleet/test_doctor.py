@@ -1,6 +1,7 @@
 """`fleet doctor`, against every provider's stand-in."""
 
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from typer.testing import CliRunner
 from cli import main
 from fleet.doctor.hetzner import judge_types
 from fleet.doctor.own import public_certificate
+from fleet.doctor.providers import openrouter
 from fleet.settings import PublicName
 from fleet.usage.settings import ModelSettings
 from tests.fleet.services.conftest import office
@@ -62,7 +64,21 @@ def test_no_credit_and_no_route_are_found(office, monkeypatch):
     monkeypatch.setattr(models, "providers", ["google-vertex/us-east5"])
     found = troubles(office)
     assert "credit" in found["OpenRouter"]["detail"]
-    assert "amazon-bedrock" in found["anthropic/claude-sonnet-4.5"]["mend"]
+    assert "one of amazon-bedrock/us to" in found["anthropic/claude-sonnet-4.5"]["mend"]
+
+
+def test_the_default_route_stays_in_the_us_and_a_wider_one_is_pointed_out(office, monkeypatch):
+    def state():
+        return {each.name: each.state for each in openrouter(office.api.controller)}[model]
+
+    model, models = (
+        "anthropic/claude-haiku-4.5",
+        office.api.controller.settings.table(ModelSettings),
+    )
+    assert all(re.fullmatch(r"[a-z-]+/us(-.+)?", slug) for slug in models.providers)
+    assert state() == "ok"
+    monkeypatch.setattr(models, "providers", ["amazon-bedrock/us", "google-vertex"])
+    assert state() == "warning"
 
 
 @pytest.mark.parametrize(("days", "state"), [(60, "ok"), (3, "warning"), (-1, "failed")])

@@ -96,7 +96,7 @@ class Account:
         self.zdr_endpoints = [
             (f"anthropic/claude-{family}-4.5", tag)
             for family in ("haiku", "sonnet", "opus")
-            for tag in ("amazon-bedrock", "google-vertex/global")
+            for tag in ("amazon-bedrock", "amazon-bedrock/us", "google-vertex/global")
         ]
         self.spent_key_status = 403  # As seen; 402 is what the documentation says.
 
