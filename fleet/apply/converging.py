@@ -15,7 +15,7 @@ from sqlalchemy import select
 from core.errors import Refusal
 from fleet.access.caller import Caller
 from fleet.apply.wanted import WantedCustomer, WantedEmployee, WantedRoutine
-from fleet.customers.add import accept_customer
+from fleet.customers.add import accept_customer, require_second_location
 from fleet.customers.tables import Customer, CustomerState
 from fleet.employees.halts import employees_of
 from fleet.employees.hire import accept_hire
@@ -103,6 +103,8 @@ class Convergence:
         now: dict[str, Any] = {"time_zone": customer.time_zone, "standby": customer.wants_standby}
         now["brief"] = brief.text if brief else ""
         if changed := _differences(now, wanted.model_dump(include=set(now))):
+            if changed.get("standby"):
+                require_second_location(db)
             after = now | changed
             customer.time_zone, customer.wants_standby = after["time_zone"], after["standby"]
             db.merge(CompanyBrief(customer_id=customer.id, text=after["brief"]))

@@ -35,8 +35,8 @@ def accept_customer(
 ) -> Operation:
     if db.scalar(select(Customer.id).filter_by(name=name)):
         raise Conflict(f"customer {name} already exists; choose another name")
-    if standby and len(set(db.controller.settings.cloud.locations)) < 2:
-        raise Refusal("a standby needs a second location; add one to `cloud.locations`")
+    if standby:
+        require_second_location(db)
     taken = set(db.scalars(select(Customer.slot)))
     slot = next(slot for slot in itertools.count(1) if slot not in taken)
     if slot >= NETWORK_SLOTS:
@@ -54,6 +54,11 @@ def accept_customer(
     db.add(customer)
     gateways = [plan_machine(db, MachineKind.GATEWAY, customer).id for _ in range(1 + standby)]
     return add.start(db, Request(customer, customer.id, name, actor), customer.id, *gateways)
+
+
+def require_second_location(db: Transaction) -> None:
+    if len(set(db.controller.settings.cloud.locations)) < 2:
+        raise Refusal("a standby needs a second location; add one to `cloud.locations`")
 
 
 def _choose_project(db: Transaction, wanted: str | None) -> str:

@@ -85,4 +85,6 @@ def forget_customer(controller: Controller, customer_id: str, scrub: bool) -> No
             db.execute(delete(Operation).where(*ended))
             own = update(Operation).where(Operation.id == operation_id())
             db.execute(own.values(target=customer_id))
-        db.execute(delete(Customer).where(Customer.id == customer_id))
+        # A deletion that cancelled the addition still needs the row, and removes it itself.
+        state = CustomerState.DELETING if scrub else CustomerState.ADDING
+        db.execute(delete(Customer).where(Customer.id == customer_id, Customer.state == state))

@@ -5,7 +5,7 @@ from sqlalchemy import func, select
 
 from fleet.access.caller import Caller
 from fleet.controller import Controller
-from fleet.customers.add import accept_customer
+from fleet.customers.add import accept_customer, require_second_location
 from fleet.customers.delete import accept_deletion
 from fleet.customers.lookup import find_customer
 from fleet.customers.tables import Customer, CustomerState
@@ -101,6 +101,8 @@ def change_customer(
     """A standby is made, or retired, in the background."""
     with controller.write() as db:
         found = find_customer(db, caller, customer)
+        if change.standby:
+            require_second_location(db)
         found.time_zone = change.time_zone or found.time_zone
         found.wants_standby = found.wants_standby if change.standby is None else change.standby
         changes = change.model_dump(exclude_none=True)

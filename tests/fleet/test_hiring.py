@@ -136,3 +136,21 @@ def test_deleting_a_customer_leaves_nothing_of_it_even_with_a_hire_under_way(fle
     for trace in ("acme", "example.com", customer["public_address"] + "'"):
         assert [table for table, text in rows.items() if trace in text] == []
     assert all(chain["faults"] == [] for chain in fleet.get("/journal/verify"))
+
+
+def test_a_customer_can_be_deleted_while_it_is_being_added(fleet):
+    before = inventory(fleet.sim)
+    fleet.sim.allow_booting(False)
+    adding = fleet.post("/customers", name="globex")
+    wait_until(lambda: "call in" in fleet.get(f"/operations/{adding['id']}")["progress"])
+    fleet.finish(fleet.request("DELETE", "/customers/globex"))
+    assert inventory(fleet.sim) == before
+    assert "globex" not in str([fleet.get("/operations"), fleet.get("/customers")])
+
+
+def test_a_standby_is_refused_later_too_without_a_second_location(fleet, monkeypatch):
+    fleet.add_customer("globex")
+    monkeypatch.setattr(fleet.controller.settings.cloud, "locations", ["fsn1"])
+    assert "second location" in fleet.refusal("PATCH", "/customers/globex", standby=True)
+    file = "[customers.globex]\nstandby = true"
+    assert "second location" in fleet.refusal("POST", "/apply", text=file)
