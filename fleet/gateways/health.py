@@ -15,6 +15,8 @@ UNLINKED_REPLACEMENTS_APART_S = 86_400.0
 MAX_REMEDIES_PER_HOUR = 8
 FIRST_RETRY_S = 15.0
 MAX_RETRY_S = 1800.0
+# In a large fleet, so many do not die together by chance, however small their share.
+MANY = 20
 
 
 class Remedy(StrEnum):
@@ -59,7 +61,7 @@ def diagnose(symptoms: Symptoms) -> Remedy | None:
 def is_outage(active_silences_s: Sequence[float]) -> bool:
     """Many silent together point at the cloud or at our own network, not at the gateways."""
     silent = sum(silence_s >= SUSPECT_S for silence_s in active_silences_s)
-    return silent >= 2 and silent * 3 >= len(active_silences_s)
+    return silent >= MANY or (silent >= 2 and silent * 3 >= len(active_silences_s))
 
 
 def may_try(remedy: Remedy, history: Sequence[Attempt]) -> bool:

@@ -2,8 +2,6 @@
 
 from contextlib import suppress
 
-from sqlalchemy import select
-
 from core.errors import Refusal
 from core.link.bootstrap import MachineKind
 from core.link.calls import LinkDown
@@ -13,14 +11,15 @@ from fleet.cloud.budget import urgently
 from fleet.cloud.resources import look_up
 from fleet.controller import Controller
 from fleet.customers.tables import Customer
+from fleet.errors import Conflict
 from fleet.gateways.health import FAIL_OVER_S, SUSPECT_S, Remedy
-from fleet.gateways.takeover import appoint, build_gateway, settle_addresses
+from fleet.gateways.takeover import appoint, build_gateway, give_duty, settle_addresses
 from fleet.journal.chain import CONTROLLER
 from fleet.machines.hub import link_topic
-from fleet.machines.lifecycle import plan_machine, retire_machine
+from fleet.machines.lifecycle import plan_machine, ready_to_go, retire_machine
 from fleet.machines.lookup import gateway_of
 from fleet.machines.tables import Duty, Machine
-from fleet.operations.engine import Request, cancellable, operation, step
+from fleet.operations.engine import Request, cancellable, operation, step, unfinished_in
 from fleet.operations.tables import Operation
 from fleet.store.database import Transaction
 
@@ -55,6 +54,12 @@ def start_remedy(db: Transaction, actor: str, customer: Customer, remedy: Remedy
     if not hub.is_connected(standby.id):
         raise Refusal(f"{customer.name}'s standby is not connected; see `fleet gateway show`")
     healthy = active_id is not None and hub.silence_s(active_id) < SUSPECT_S
+    if healthy and (busy := unfinished_in(db, customer.id)):
+        # It has chosen a location, and whom to relieve, by the present duties.
+        raise Conflict(
+            f"{customer.name} is busy with {busy.kind}; "
+            f"try again after `fleet operation wait {busy.id}`"
+        )
     return fail_over.start(db, request, customer.id, standby.id, None if healthy else active_id)
 
 
@@ -71,7 +76,7 @@ def replace(customer_id: str, new_id: str, old_id: str | None, unasked: bool) ->
     if not needed:
         retire_machine(new_id)
         return
-    appoint(new_id, Duty.ACTIVE)
+    relieve(new_id, old_id)
     settle_addresses(customer_id)
     _retire_relieved(customer_id)
 
@@ -132,6 +137,19 @@ def has_come_back(controller: Controller, machine_id: str) -> bool:
     )
 
 
+@step("putting the gateway on duty")
+def relieve(controller: Controller, new_id: str, old_id: str | None) -> None:
+    """If the standby has taken over meanwhile, it keeps its connections and gets a successor."""
+    with controller.write() as db:
+        active = gateway_of(db, db.get_one(Machine, new_id).customer_id)
+        overtaken = (
+            active is not None
+            and active.id not in (old_id, new_id)
+            and controller.hub.silence_s(active.id) < SUSPECT_S
+        )
+        give_duty(db, new_id, Duty.STANDBY if overtaken else Duty.ACTIVE)
+
+
 @step("taking the standby off duty")
 def drop_if_standby(controller: Controller, machine_id: str) -> bool:
     """It may have taken over since the operation was queued."""
@@ -144,9 +162,7 @@ def drop_if_standby(controller: Controller, machine_id: str) -> bool:
 
 @step("collecting the old gateway's last records")
 def collect_last_records(controller: Controller, customer_id: str) -> list[str]:
-    relieved = select(Machine.id).filter_by(
-        customer_id=customer_id, kind=MachineKind.GATEWAY, retiring=True
-    )
+    relieved = ready_to_go().filter_by(customer_id=customer_id, kind=MachineKind.GATEWAY)
     with controller.read() as db:
         machine_ids = list(db.scalars(relieved))
     for machine_id in machine_ids:

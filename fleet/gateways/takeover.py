@@ -18,6 +18,7 @@ from fleet.machines.lifecycle import await_link, owner_labels, start_server
 from fleet.machines.lookup import gateway_of
 from fleet.machines.tables import Duty, Machine
 from fleet.operations.engine import step
+from fleet.store.database import Transaction
 
 EGRESS_PATIENCE_S = 60
 
@@ -43,15 +44,19 @@ def location_of(controller: Controller, customer_id: str, duty: Duty) -> str | N
 
 @step("putting the gateway on duty")
 def appoint(controller: Controller, machine_id: str, duty: Duty, former: Duty = Duty.SPARE) -> None:
-    """Whichever gateway had that duty gets `former` instead."""
     with controller.write() as db:
-        machine = db.get(Machine, machine_id)
-        if machine is None or machine.revoked:
-            raise Refusal("the gateway that was to take over has been retired")
-        if (holder := gateway_of(db, machine.customer_id, duty)) and holder is not machine:
-            holder.duty = former
-            holder.retiring = former is Duty.SPARE
-        machine.duty = duty
+        give_duty(db, machine_id, duty, former)
+
+
+def give_duty(db: Transaction, machine_id: str, duty: Duty, former: Duty = Duty.SPARE) -> None:
+    """Whichever gateway had that duty gets `former` instead."""
+    machine = db.get(Machine, machine_id)
+    if machine is None or machine.revoked or machine.retiring:
+        raise Refusal("the gateway that was to take over has been retired")
+    if (holder := gateway_of(db, machine.customer_id, duty)) and holder is not machine:
+        holder.duty = former
+        holder.retiring = former is Duty.SPARE
+    machine.duty = duty
 
 
 @step("moving the addresses to the gateway")

@@ -7,7 +7,7 @@ import logging
 import time
 from datetime import timedelta
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import Select, delete, exists, func, select
 
 from core.errors import Refusal
 from core.link.bootstrap import MachineKind
@@ -164,6 +164,14 @@ def revoke(db: Transaction, machine: Machine) -> None:
     machine.revoked, machine.duty = True, Duty.SPARE
     db.after_commit(lambda: db.controller.hub.disconnect(machine.id))
     push_to_gateways(db, machine.customer_id)
+
+
+def ready_to_go() -> Select[str]:
+    """Retiring machines, but not a gateway that carries the traffic until its addresses move."""
+    is_last_holder = exists().where(
+        Customer.id == Machine.customer_id, Customer.addresses_at == Machine.id
+    )
+    return select(Machine.id).where(Machine.retiring, ~is_last_holder)
 
 
 def remove_machine(controller: Controller, machine_id: str) -> None:

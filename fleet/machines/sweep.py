@@ -15,7 +15,7 @@ from fleet.cloud.networks import holds_addresses
 from fleet.controller import Controller
 from fleet.customers.tables import Customer
 from fleet.journal.chain import CONTROLLER, record
-from fleet.machines.lifecycle import remove_machine
+from fleet.machines.lifecycle import ready_to_go, remove_machine
 from fleet.machines.tables import Duty, Machine
 from fleet.operations.tables import UNFINISHED, Operation, OperationState
 from fleet.store.database import Transaction
@@ -27,7 +27,7 @@ STRAYS = "strays"
 
 def sweep(controller: Controller) -> None:
     with controller.read() as db:
-        retiring = db.scalars(select(Machine.id).where(Machine.retiring)).all()
+        retiring = db.scalars(ready_to_go()).all()
         if not db.scalar(select(Operation.id).limit(1)) and not db.scalar(select(Customer.id)):
             return
     for machine_id in retiring:

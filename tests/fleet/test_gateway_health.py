@@ -45,6 +45,11 @@ def test_half_the_fleet_is_an_outage_and_one_gateway_is_not(count):
     assert not is_outage([60] + [0] * (count - 2))
 
 
+def test_a_small_share_of_a_large_fleet_is_an_outage_too():
+    assert is_outage([60] * 20 + [0] * 980)
+    assert not is_outage([60] * 19 + [0] * 981)
+
+
 @given(st.lists(st.booleans(), min_size=1, max_size=20))
 def test_no_pattern_of_outcomes_makes_a_loop(failures):
     tried = []

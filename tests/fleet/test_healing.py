@@ -98,6 +98,41 @@ def test_replacing_by_hand_keeps_the_old_gateway_until_the_new_one_has_called_in
     assert inventory(fleet.sim)["gateway"] == 1
 
 
+def test_the_sweep_spares_a_relieved_gateway_until_the_addresses_have_left_it(fleet):
+    customer = fleet.add_customer()
+    old = fleet.gateway()
+    fleet.sim.cloud.faults.inject("error", operation="change_alias_ips", code="forbidden")
+    assert fleet.outcome(fleet.post("/customers/acme/gateways/replace"))["state"] == "failed"
+    sweep(fleet.controller)
+    assert inventory(fleet.sim)["gateway"] == 2
+    assert holds(old, customer)
+
+    assert heal(fleet) == [("gateway.settle", "done")]
+    assert holds(fleet.gateway(), customer)
+    assert inventory(fleet.sim)["gateway"] == 1
+
+
+def test_only_a_needed_failover_overtakes_a_replacement(fleet):
+    customer = fleet.add_customer(standby=True)
+    standby = fleet.gateway(duty="standby")
+    fleet.sim.allow_booting(False)
+    replacing = fleet.post("/customers/acme/gateways/replace")
+    wait_until(lambda: "call in" in fleet.get(f"/operations/{replacing['id']}")["progress"])
+    assert "busy with gateway.replace" in fleet.refusal("POST", "/customers/acme/gateways/failover")
+
+    kill(fleet, fleet.gateway())
+    assert heal(fleet) == [("gateway.failover", "done")]
+    assert holds(standby, customer)
+
+    fleet.sim.allow_booting(True)
+    fleet.finish(replacing)
+    assert fleet.gateway() is standby
+    assert holds(standby, customer)
+    assert len({each["location"] for each in fleet.get("/gateways")}) == 2
+    assert inventory(fleet.sim)["gateway"] == 2
+    assert heal(fleet) == []
+
+
 def test_a_failover_by_hand_swaps_the_two(fleet):
     fleet.add_customer(standby=True)
     active, standby = fleet.gateway(), fleet.gateway(duty="standby")
