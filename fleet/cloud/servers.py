@@ -39,6 +39,12 @@ def ensure_server(cloud: Cloud, plan: ServerPlan, check_in: Callable[[], None]) 
         server = look_up(cloud, "servers", server_id)
         if server and server["status"] == "running" and server["private_net"]:
             return server
+        if server and server["labels"].get(labels.OPERATION) != plan.labels.get(labels.OPERATION):
+            # Adopted after a restore from a backup: its disk may hold somebody's work.
+            raise CloudError(
+                f"the server {plan.name} exists, but is not running on its network; "
+                "start it in Hetzner's console, or delete it there, and try again"
+            )
         delete(cloud, "servers", server_id)
     raise failure
 

@@ -1,9 +1,10 @@
 from ipaddress import IPv4Address
 
-from sqlalchemy import delete
+from sqlalchemy import delete, select, update
 
 from fleet.employees.tables import Employee
 from fleet.machines.sweep import sweep
+from fleet.machines.tables import Machine
 from fleet.store.base import Table
 from tests.fleet.harness import inventory, wait_until
 
@@ -154,3 +155,15 @@ def test_a_standby_is_refused_later_too_without_a_second_location(fleet, monkeyp
     assert "second location" in fleet.refusal("PATCH", "/customers/globex", standby=True)
     file = "[customers.globex]\nstandby = true"
     assert "second location" in fleet.refusal("POST", "/apply", text=file)
+
+
+def test_a_hire_repeated_after_a_restore_never_deletes_a_computer_that_is_off(fleet):
+    fleet.add_customer()
+    computer = fleet.hire()["computer"]["name"]
+    with fleet.controller.write() as db:
+        db.execute(update(Employee).values(state="hiring"))
+        server_id = db.scalar(select(Machine.server_id).filter_by(name=computer))
+    fleet.controller.clouds["main"].act("servers", server_id, "poweroff")
+    again = fleet.outcome(fleet.post("/employees", name="ada", customer="acme"))
+    assert "start it in Hetzner's console" in again["error"]
+    assert server_id in fleet.sim.cloud.servers
