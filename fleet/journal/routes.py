@@ -1,3 +1,4 @@
+import json
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -41,8 +42,11 @@ def search_journal(
     """Newest first. `text` is looked for in the actor, action, target and details."""
     query = select(Entry).where(caller.own(Entry.customer_id))
     if text:
-        columns = (Entry.actor, Entry.action, Entry.target, cast(Entry.details, Text))
-        query = query.where(or_(*(each.icontains(text, autoescape=True) for each in columns)))
+        columns = (Entry.actor, Entry.action, Entry.target)
+        found = [column.icontains(text, autoescape=True) for column in columns]
+        # The details are stored as JSON, which escapes quotes and every letter beyond ASCII.
+        found.append(cast(Entry.details, Text).icontains(json.dumps(text)[1:-1], autoescape=True))
+        query = query.where(or_(*found))
     if since:
         query = query.where(Entry.at >= since)
     if before_id is not None:

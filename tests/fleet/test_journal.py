@@ -61,3 +61,7 @@ def test_a_later_entry_does_not_hide_tampering(fleet, cut):
 def test_a_search_takes_its_text_literally(fleet):
     assert [entry["target"] for entry in fleet.get("/journal", text="%")] == ["100%"]
     assert len(fleet.get("/journal", text="THING.do")) == 3
+
+
+def test_details_are_searched_in_any_alphabet(fleet):
+    assert len(fleet.get("/journal", text="é")) == 3
