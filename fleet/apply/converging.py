@@ -152,7 +152,7 @@ class Convergence:
             self._note("remove" if self.prune else "keep", "site", employee.full_name, site)
         if self.prune:
             remove_sites(self.db, self.caller.actor, employee, others)
-        allow_sites(self.db, self.caller.actor, employee, wanted)
+        allow_sites(self.db, self.caller.actor, employee, wanted - present)
         for site in sorted(wanted - present):
             self._note("add", "site", employee.full_name, site)
 

@@ -10,6 +10,7 @@ from fleet.apply.wanted import WantedCustomer, WantedFleet
 from fleet.controller import Controller
 from fleet.customers.tables import Customer, CustomerState
 from fleet.gateways.enforcement import require_enforcement
+from fleet.journal.chain import rehearsal
 from fleet.operations.routes import OperationView
 from fleet.operations.tables import UNFINISHED, Operation
 from fleet.routing import Operator, TheController, api_router
@@ -46,12 +47,10 @@ def _in_turn(wanted: WantedFleet) -> Iterator[tuple[str, WantedCustomer]]:
 def _plan(controller: Controller, caller: Caller, wanted: WantedFleet, prune: bool) -> Applied:
     changes = []
     for name, customer in _in_turn(wanted):
-        with controller.write() as db:
-            rehearsal = Convergence(db, caller, prune, rehearsal=True)
-            rehearsal.customer(name, customer)
-            changes += rehearsal.changes
-            db.rollback()
-            db.effects.clear()
+        with rehearsal(controller) as db:
+            run = Convergence(db, caller, prune, rehearsal=True)
+            run.customer(name, customer)
+        changes += run.changes
     with controller.read() as db:
         for name in sorted(set(db.scalars(select(Customer.name))) - wanted.customers.keys()):
             changes.append(

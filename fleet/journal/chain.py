@@ -7,6 +7,8 @@ give away.
 import hmac
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from pydantic_core import to_jsonable_python
 from sqlalchemy import func, select
@@ -14,8 +16,12 @@ from sqlalchemy import func, select
 from fleet.journal.tables import Entry, Head
 from fleet.store.database import Transaction
 
+if TYPE_CHECKING:
+    from fleet.controller import Controller
+
 FLEET_CHAIN = "fleet"
 CONTROLLER = "controller"
+_REHEARSAL = "rehearsal"
 
 
 def _seal(db: Transaction, *parts: object) -> str:
@@ -28,6 +34,16 @@ def _seal_entry(db: Transaction, entry: Entry, previous: str) -> str:
     return _seal(db, previous, entry.chain, entry.customer_id, entry.number, *facts)
 
 
+@contextmanager
+def rehearsal(controller: "Controller") -> Iterator[Transaction]:
+    """A write transaction that is always rolled back, and so needs no entries."""
+    with controller.write() as db:
+        db.info[_REHEARSAL] = True
+        yield db
+        db.rollback()
+        db.effects.clear()
+
+
 def record(
     db: Transaction,
     actor: str,
@@ -37,6 +53,8 @@ def record(
     **details: object,
 ) -> None:
     """`action` is `noun.verb`. Details never hold a secret or an employee's own text."""
+    if _REHEARSAL in db.info:
+        return
     chain = customer_id or FLEET_CHAIN
     head = db.get(Head, chain) or Head(chain=chain, customer_id=customer_id, number=0, last_seal="")
     if head.seal != _seal(db, "head", chain, head.last_seal):

@@ -21,7 +21,8 @@ LIMITS = {Origin.OWN: 30, Origin.PROJECT: 40}
 
 
 def grants_of(db: Transaction, employee: Employee) -> list[Grant]:
-    return CustomerSites(db, employee.customer_id).of(employee, computer_of(db, employee.id))
+    lists = CustomerSites(db, employee.customer_id, only=employee.id)
+    return lists.of(employee, computer_of(db, employee.id))
 
 
 def stored_entries(db: Transaction, employee: Employee, origin: Origin = Origin.OWN) -> set[str]:
@@ -36,8 +37,10 @@ def allow_sites(
     origin: Origin = Origin.OWN,
 ) -> None:
     """Entries are as `normalise_entry` gives them. All are added, or none."""
+    if not (wanted := set(entries)):
+        return
     present = stored_entries(db, employee, origin)
-    if not (new := sorted(set(entries) - present)):
+    if not (new := sorted(wanted - present)):
         return
     db.signal(SitesAllowing(employee, new))
     reserved = {each.entry: each.source for each in grants_of(db, employee) if each.daemon_only}

@@ -22,13 +22,19 @@ SOURCES = {Origin.OWN: "its own site", Origin.PROJECT: "a project's live site"}
 class CustomerSites:
     """One customer's lists, read in a few queries however many employees it has."""
 
-    def __init__(self, db: Transaction, customer_id: str) -> None:
+    def __init__(self, db: Transaction, customer_id: str, only: str | None = None) -> None:
+        """`only` is an employee's id, if no other's list will be asked for."""
         self._settings = db.controller.settings
         self._grants: dict[str | None, list[Grant]] = {None: []}
         for subject in db.controller.subjects:
             for grants_of in subject.site_grants:
                 for grant in grants_of(db, customer_id):
                     self._grants.setdefault(grant.employee_id, []).append(grant)
+        stored = select(Site.employee_id, Site.origin, Site.entry).join(Employee)
+        chosen = Employee.id == only if only else Employee.customer_id == customer_id
+        for employee_id, origin, entry in db.execute(stored.where(chosen)):
+            grant = Grant(entry, SOURCES[origin], employee_id)
+            self._grants.setdefault(employee_id, []).append(grant)
 
     def of(self, employee: Employee, computer: Machine | None) -> list[Grant]:
         """The list as it is while the employee is active."""
@@ -51,14 +57,11 @@ def _from_named_lists(
             yield Grant(entry, f"part of the role's list {name}")
 
 
-def stored_grants(db: Transaction, customer_id: str) -> Iterator[Grant]:
+def base_grants(db: Transaction, _: str) -> Iterator[Grant]:
     settings = db.controller.settings
     yield Grant(settings.host, "the controller", daemon_only=True)
     for entry in settings.base_sites:
         yield Grant(entry, "a base site")
-    query = select(Site.employee_id, Site.origin, Site.entry).join(Employee)
-    for employee_id, origin, entry in db.execute(query.where(Employee.customer_id == customer_id)):
-        yield Grant(entry, SOURCES[origin], employee_id)
 
 
 def split(grants: Iterable[Grant]) -> tuple[list[str], list[str]]:

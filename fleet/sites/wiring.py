@@ -8,6 +8,6 @@ subject = Subject(
     sections=[lists.gateway_policy],
     reports={Traffic: traffic.take_traffic},
     signal_handlers={TermsSet: [changes.give_starting_sites]},
-    site_grants=[lists.stored_grants],
+    site_grants=[lists.base_grants],
     chores=[Chore(traffic.forget_old_traffic, 3600)],
 )

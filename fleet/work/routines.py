@@ -87,7 +87,8 @@ def change_routine(
     was_on = routine.on
     if not (was_on if change.on is None else change.on):
         routine.next_at = None
-        drop_waiting(db, employee, routine.id)
+        if was_on:
+            drop_waiting(db, employee, routine.id)
     elif not was_on or timing != (routine.days, routine.time, routine.zone):
         routine.next_at = occurrence_after(routine, db.now)
 

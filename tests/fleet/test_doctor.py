@@ -71,10 +71,8 @@ def test_the_default_route_stays_in_the_us_and_a_wider_one_is_pointed_out(office
     def state():
         return {each.name: each.state for each in openrouter(office.api.controller)}[model]
 
-    model, models = (
-        "anthropic/claude-haiku-4.5",
-        office.api.controller.settings.table(ModelSettings),
-    )
+    model = "anthropic/claude-haiku-4.5"
+    models = office.api.controller.settings.table(ModelSettings)
     assert all(re.fullmatch(r"[a-z-]+/us(-.+)?", slug) for slug in models.providers)
     assert state() == "ok"
     monkeypatch.setattr(models, "providers", ["amazon-bedrock/us", "google-vertex"])
