@@ -13,6 +13,9 @@ from core.link.bootstrap import MachineKind
 from core.link.client import Link, LinkDown
 from core.link.moves import HOLD_S, ReceiveFolder, SendFolder, Transfer
 
+# Each follows a call, so an outage of the link costs only one.
+MAX_ATTEMPTS = 10
+
 log = logging.getLogger(__name__)
 
 
@@ -26,6 +29,7 @@ class Courier:
         self._receipt = state_dir / "received-move"
         self._is_active = is_active
         self._transfer: asyncio.Task[Transfer] | None = None
+        self._attempts = 1
 
     def listen(self) -> None:
         if self._link.bootstrap.kind is MachineKind.HELPER:
@@ -64,7 +68,10 @@ class Courier:
         try:
             return transfer.result()
         except (OSError, HTTPException, LinkDown) as error:
+            if self._attempts >= MAX_ATTEMPTS:
+                raise Refusal(f"the work folder's transfer keeps failing: {error}") from error
             log.warning("the transfer broke off, and starts again when asked: %r", error)
             if self._transfer is transfer:
                 self._transfer = None
+                self._attempts += 1
             return Transfer(finished=False)

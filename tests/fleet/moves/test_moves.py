@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from agent_host.moves import transfer
 from fleet.employees.tables import Employee
 from fleet.moves import computers
 from fleet.moves.move import accept_move
@@ -157,6 +158,24 @@ def test_machine_dies(api, ada, before_step, monkeypatch, step, kind):
 def test_unhealthy_new_computer(ada, before_step):
     before_step(DELIVERING, lambda: setattr(spare(ada, "computer"), "sick", True))
     assert_undone(ada, ada.start("move"), "cannot work")
+
+
+@pytest.mark.parametrize("failures", [1, 1000])
+def test_a_broken_transfer_is_tried_again_but_not_for_ever(ada, monkeypatch, failures):
+    errors, restore = [OSError("Invalid cross-device link")] * failures, transfer.restore
+
+    def restore_at_last(*arguments):
+        if errors:
+            raise errors.pop()
+        restore(*arguments)
+
+    monkeypatch.setattr(transfer, "restore", restore_at_last)
+    monkeypatch.setattr(computers, "ASK_AGAIN_S", 0)
+    if failures > 1:
+        assert_undone(ada, ada.start("move"), "keeps failing: Invalid cross-device link")
+    else:
+        ada.do("move")
+        assert (errors, ada.folder()) == ([], ada.first_folder)
 
 
 def test_folder_over_the_limit(ada):
