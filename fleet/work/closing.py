@@ -165,7 +165,10 @@ def _continue_later(
 
 
 def _pace(db: Transaction, employee: Employee, session: WorkSession, ending: Ending) -> None:
-    if ending.outcome is Outcome.OUT_OF_BUDGET:
+    # If the cap has risen or the month has turned meanwhile, the next session will find out.
+    same_month = session.opened_at and session.opened_at.date() >= ledger.this_month(db)
+    same_cap = employee.cap_usd <= (session.cap_usd or 0)
+    if ending.outcome is Outcome.OUT_OF_BUDGET and same_month and same_cap:
         ledger.mark_exhausted(db, employee)
     if not session.command:
         schedule = db.get_one(Schedule, employee.id)

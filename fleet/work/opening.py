@@ -40,7 +40,7 @@ def open_for(
             id=new_id("ses"), employee_id=employee.id, purpose=purpose, created_at=db.now
         )
     session.state, session.opened_at = SessionState.OPEN, db.now
-    session.machine_id, session.key_hash = computer.id, key.hash
+    session.machine_id, session.key_hash, session.cap_usd = computer.id, key.hash, employee.cap_usd
     session.causes = sorted({wake.cause for wake in wakes})
     session.conversation = wakes[0].conversation
     earlier = _earlier_session(db, session, wakes)

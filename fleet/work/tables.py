@@ -63,6 +63,8 @@ class WorkSession(Table):
     command: Mapped[Command]
     machine_id: Mapped[str | None]
     key_hash: Mapped[str | None]
+    # The monthly cap when it opened.
+    cap_usd: Mapped[float | None]
     # The chat that it was opened for, and every chat that its record holds.
     conversation: Mapped[str | None]
     chats: Mapped[list[str]] = mapped_column(default=list)

@@ -101,6 +101,19 @@ def test_the_cap_counts_the_computer_and_holds_until_it_is_raised_or_the_month_e
     assert march[0]["computer_usd"] == pytest.approx(7 * 17 / 31)
 
 
+@pytest.mark.parametrize("relief", ["a higher cap", "a new month"])
+def test_a_late_report_of_a_spent_budget_does_not_use_up_the_next_one(office, relief):
+    ada = office.hire(cap_usd=20)
+    ada.event()
+    session = ada.start()
+    if relief == "a higher cap":
+        ada.set(cap_usd=30)
+    office.pass_time(days=31 if relief == "a new month" else 0)
+    ada.end(session, "out_of_budget")
+    assert ada.work().continues == session.id
+    assert ada.notices("cap-reached") == []
+
+
 def test_a_lost_reply_leaves_one_key(office, monkeypatch):
     def lose_reply(*arguments, create=OpenRouter.create_key):
         create(*arguments)
