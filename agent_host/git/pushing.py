@@ -1,7 +1,9 @@
 """One push by the employee: check it, then file its request or send it on with its key."""
 
+import asyncio
 import tempfile
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import IO
 
 import aiohttp
@@ -10,6 +12,7 @@ from agent_host.git.mirror import Mirror
 from agent_host.host import Host
 from agent_host.outbound import probing_socket
 from core.errors import Refusal
+from core.link.client import LinkDown
 from core.link.git import (
     CHANGE_PATH,
     KEY_HEADER,
@@ -19,7 +22,10 @@ from core.link.git import (
     PushAnswer,
     StartPush,
 )
+from core.link.messages import Call, ReplyT
 from core.policy import push
+
+RECONNECT_S = 30
 
 
 def new_session() -> aiohttp.ClientSession:
@@ -29,6 +35,15 @@ def new_session() -> aiohttp.ClientSession:
         timeout=aiohttp.ClientTimeout(sock_connect=30, sock_read=PUSH_SECONDS),
         read_bufsize=1 << 20,
     )
+
+
+async def ask(host: Host, call: Call[ReplyT]) -> ReplyT:
+    """For a call that may be repeated: it outlasts a link that is just reconnecting."""
+    with suppress(LinkDown):
+        return await host.link.call(call, timeout_s=60)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(host.link.connected.wait(), RECONNECT_S)
+    return await host.link.call(call, timeout_s=60)
 
 
 async def take_push(
@@ -48,7 +63,7 @@ async def take_push(
         commit=update.new,
         rewrites=bool(lost),
     )
-    answer = await host.link.call(StartPush(proposal=proposal), timeout_s=60)
+    answer = await ask(host, StartPush(proposal=proposal))
     if not answer.key and not answer.message:
         answer = await _file_request(host, mirror, proposal)
     if not answer.key:

@@ -11,7 +11,7 @@ from aiohttp import web
 
 from agent_host.callers import Caller
 from agent_host.git.mirror import Mirror, authorization
-from agent_host.git.pushing import new_session, take_push
+from agent_host.git.pushing import ask, new_session, take_push
 from agent_host.host import Host
 from core.errors import Refusal
 from core.link.client import LinkDown
@@ -42,8 +42,10 @@ class GitServer:
 
     async def _token(self, repository: str) -> str | None:
         """Without the controller, the last token serves for as long as GitHub takes it."""
+        if repository in self._tokens and not self._host.link.connected.is_set():
+            return self._tokens[repository]
         with suppress(LinkDown):
-            answer = await self._host.link.call(GetReadToken(repository=repository), timeout_s=60)
+            answer = await ask(self._host, GetReadToken(repository=repository))
             if answer.token:
                 self._tokens[repository] = answer.token
             else:

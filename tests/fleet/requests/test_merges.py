@@ -37,7 +37,8 @@ def test_a_merge_waits_for_the_rules_and_takes_exactly_the_approved_commit(shop)
 
     shop.github.faults.base_modified_merges = 1
     project.control("pulls/1/reviews", state="APPROVED", body="Nice", comments={"app.py": "Why?"})
-    wait_until(lambda: "Base branch was modified" in shop.request(request)["outcome"])
+    wait_until(lambda: shop.github.faults.base_modified_merges == 0)
+    wait_until(lambda: shop.request(request)["state"] != "running")
     shop.clock.skip(minutes=1)
     watching.look_at_due(shop.controller)
     shop.reaches(request, "done")

@@ -97,6 +97,14 @@ def test_an_empty_repository_gets_no_first_branch(project):
     assert "a person must make its first commit" in project.refused()
 
 
+def test_a_clone_waits_for_a_link_that_is_reconnecting(shop):
+    machine = shop.ada.machine
+    name = shop.new_repository()
+    shop.api.post("/employees/ada/repositories", repository=name)
+    shop.api.sim.loopback.loop.call_soon_threadsafe(machine.cut_off.set)
+    assert Project(shop.ada, name).git("ls-remote", f"https://github.com/{name}")
+
+
 def test_extra_objects_in_the_pack_are_refused(shop, project):
     approved = project.commit()
     project.approved()
