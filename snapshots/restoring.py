@@ -34,20 +34,18 @@ _EXTRACT = [
 def restore(read: Read, key: bytes, home: Path) -> None:
     """Needs root, and that nothing of the home's owner is running. On disk when it returns."""
     staging = home / STAGING
-    arrived, replaced = staging / "arrived", staging / "replaced"
+    arrived = staging / "arrived"
     owner = home.stat()
     _remove(staging)
     try:
         arrived.mkdir(parents=True)
-        replaced.mkdir()
         os.chown(arrived, owner.st_uid, owner.st_gid)
         _unpack(read, key, staging, owner)
         names = os.listdir(arrived)
         if strangers := [name for name in names if os.fsencode(name) not in WORK_FOLDERS]:
             raise Refusal(f"the copy holds {strangers[0]!r}, which is not part of a work folder")
         for name in names:
-            if os.path.lexists(home / name):
-                os.rename(home / name, replaced / name)
+            _remove(home / name)
             os.rename(arrived / name, home / name)
     finally:
         _remove(staging)
