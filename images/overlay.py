@@ -21,11 +21,15 @@ read _
 """
 
 
-def overlay_command(folder: Path, layers: Sequence[Path], upper: Path, work: Path) -> list[str]:
+def overlay_command(
+    folder: Path, layers: Sequence[Path], upper: Path, work: Path, *, renames: bool = True
+) -> list[str]:
     """Prepare `folder`, and return the command that, run there, mounts the layers at `root`.
 
     Short links stand for the paths, because mount options cannot hold long ones, or commas.
-    `work` must be empty and on the file system of `upper`.
+    `work` must be empty and on the file system of `upper`. `renames` lets the layers' folders be
+    renamed, as on a real disk. It also marks new folders opaque, so that `upper` would hide their
+    namesakes if it were later stacked on other layers.
     """
     targets = {str(index): layer for index, layer in enumerate(layers)}
     lower = ":".join(reversed(targets))
@@ -34,8 +38,7 @@ def overlay_command(folder: Path, layers: Sequence[Path], upper: Path, work: Pat
     (folder / "root").mkdir()
     # volatile: unmounting would otherwise flush the host's whole file system.
     # index and metacopy are off so that a copy of `upper` is a layer too.
-    # redirect_dir lets the image's folders be renamed, as on a real disk.
-    features = "volatile,index=off,metacopy=off,redirect_dir=on"
+    features = f"volatile,index=off,metacopy=off,redirect_dir={'on' if renames else 'off'}"
     options = f"lowerdir={lower},upperdir=upper,workdir=work,{features}"
     return ["mount", "-t", "overlay", "overlay", "-o", options, "root"]
 
@@ -50,7 +53,8 @@ def mounted(layers: Sequence[Path], upper: Path | None = None) -> Iterator[Path]
         folder = Path(name)
         (folder / "changes").mkdir(mode=0o755)
         (folder / "scratch").mkdir()
-        mount = overlay_command(folder, layers, upper or folder / "changes", folder / "scratch")
+        changes = upper or folder / "changes"
+        mount = overlay_command(folder, layers, changes, folder / "scratch", renames=False)
         with subprocess.Popen(
             ["unshare", "--mount", "sh", "-ec", _HOLDER, "sh", *mount],
             cwd=folder,

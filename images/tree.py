@@ -110,7 +110,7 @@ def _own_layer(debian: Sequence[Path], version: str) -> Path:
 
     inputs = [folder.name for folder in (*debian, *code.values())]
     recipe = [version, script, _GUEST_SETUP.read_bytes(), *inputs, *fingerprint(parts)]
-    return cached("own", recipe, build)
+    return cached("top", recipe, build)
 
 
 def _wanted_units(parts: Sequence[Path]) -> list[str]:
