@@ -88,7 +88,7 @@ def measure_idle(api: PatientApi, controller: psutil.Process) -> None:
     time.sleep(IDLE_S)
     per_hour = (len(api.sim.cloud.calls) - calls) * 3600 / (time.monotonic() - started)
     print(
-        f"idle: {controller.cpu_percent():.0f}% of a core, {controller.memory_info().rss >> 20} MB, "
+        f"idle: {controller.cpu_percent():.0f}% CPU, {controller.memory_info().rss >> 20} MB, "
         f"{per_hour:.0f} cloud requests an hour between sweeps"
     )
 

@@ -1,6 +1,6 @@
 """The `fleet` command. A command's module is imported only when it is used."""
 
-import importlib.util
+import importlib
 import io
 import sys
 from typing import Annotated, Any
@@ -66,8 +66,7 @@ def _load(name: str) -> Any:
     apps: list[typer.Typer] = []
     for source in sources.split():
         module, _, attribute = source.partition(":")
-        if importlib.util.find_spec(f"cli.{module}"):
-            apps.append(getattr(importlib.import_module(f"cli.{module}"), attribute or "app"))
+        apps.append(getattr(importlib.import_module(f"cli.{module}"), attribute or "app"))
     first, *others = apps
     for other in others:
         first.add_typer(other)

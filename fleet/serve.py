@@ -112,6 +112,20 @@ def serve(folder: Path) -> NoReturn:
         lease = Lease(controller.database.engine, controller.folder)
         lease.acquire()
         controller.database.lease = lease
+    try:
+        _lead(controller)
+    except BaseException:
+        # Restarted, it would take its own seat again and again, and keep a sound standby out.
+        _resign(controller)
+        raise
+
+
+def _resign(controller: Controller) -> None:
+    if controller.database.lease:
+        controller.database.lease.release()
+
+
+def _lead(controller: Controller) -> NoReturn:
     migrate(controller.database.engine)
     controller.vault.derive("a wrong master key is better found now")
     public = _listen(controller.settings.listen)
@@ -126,7 +140,6 @@ def serve(folder: Path) -> NoReturn:
     with running_operations(controller), running_chores(controller, chores):
         log.info("serving %s on %s", controller.settings.url, controller.settings.listen)
         uvloop.run(until_stopped())
-        if controller.database.lease:
-            controller.database.lease.release()
+        _resign(controller)
         # A step may be an hour into a wait. Stopping is the same as crashing: it resumes later.
         os._exit(0)

@@ -42,12 +42,6 @@ def migrate(engine: sa.Engine) -> None:
             )
         if stored < own:
             command.upgrade(config, "head")
-        if not own:
-            from fleet.store.base import Table
-            from fleet.subject import load_subjects
-
-            load_subjects()
-            Table.metadata.create_all(connection)
         connection.commit()
         # Its foreign keys are off, so it must not go back into the pool.
         connection.invalidate()
