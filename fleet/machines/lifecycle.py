@@ -12,6 +12,7 @@ from sqlalchemy import Select, delete, exists, func, select
 from core.errors import Refusal
 from core.link.bootstrap import MachineKind
 from fleet.cloud import labels, resources
+from fleet.cloud.budget import RESERVE
 from fleet.cloud.errors import CloudError, QuotaSpent
 from fleet.cloud.networks import PLACES
 from fleet.cloud.servers import ServerPlan, ensure_server
@@ -29,6 +30,8 @@ from fleet.store.database import Transaction
 # Two gateways and a replacement must always find a place on the network.
 PLACES_FOR_COMPUTERS = PLACES - 3
 POLICY_TIMEOUT_S = 5
+# Seldom, so that an ordinary boot costs a request or two at most.
+POWER_CHECK_S = 30
 
 log = logging.getLogger(__name__)
 
@@ -150,13 +153,32 @@ def await_link(controller: Controller, machine_id: str) -> None:
     """Return once the machine is connected and has applied its state."""
     patience_s = controller.settings.cloud.first_contact_s
     deadline = time.monotonic() + patience_s
+    ask_at = time.monotonic() + POWER_CHECK_S
     while not controller.hub.converge(machine_id, 2):
         check_in()
+        if time.monotonic() > ask_at:
+            if _is_off_or_gone(controller, machine_id):
+                raise Refusal("the server lost power or was deleted before it called in; try again")
+            ask_at = time.monotonic() + POWER_CHECK_S
         if time.monotonic() > deadline:
             raise Refusal(
                 f"the server started, but did not reach {controller.settings.url} in "
                 f"{patience_s:.0f} s; check that name, its port, and the customer's gateway"
             )
+
+
+def _is_off_or_gone(controller: Controller, machine_id: str) -> bool:
+    """One try, and only if it need not wait for the budget: the machine may call in meanwhile."""
+    with controller.read() as db:
+        machine = db.get_one(Machine, machine_id)
+    cloud = controller.cloud_of(machine.customer_id)
+    if machine.server_id is None or cloud.budget.left < 2 * RESERVE:
+        return False
+    try:
+        server = cloud.get("servers", machine.server_id)
+    except CloudError:
+        return False
+    return server is None or server["status"] == "off"
 
 
 def revoke(db: Transaction, machine: Machine) -> None:

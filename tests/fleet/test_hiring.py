@@ -3,6 +3,7 @@ from ipaddress import IPv4Address
 from sqlalchemy import delete, select, update
 
 from fleet.employees.tables import Employee
+from fleet.machines import lifecycle
 from fleet.machines.sweep import sweep
 from fleet.machines.tables import Machine
 from fleet.store.base import Table
@@ -167,3 +168,14 @@ def test_a_hire_repeated_after_a_restore_never_deletes_a_computer_that_is_off(fl
     again = fleet.outcome(fleet.post("/employees", name="ada", customer="acme"))
     assert "start it in Hetzner's console" in again["error"]
     assert server_id in fleet.sim.cloud.servers
+
+
+def test_a_server_that_loses_power_while_it_boots_is_not_waited_for(fleet, monkeypatch):
+    monkeypatch.setattr(lifecycle, "POWER_CHECK_S", 0)
+    fleet.add_customer()
+    fleet.sim.allow_booting(False)
+    hiring = fleet.post("/employees", name="ada", customer="acme")
+    wait_until(lambda: "call in" in fleet.get(f"/operations/{hiring['id']}")["progress"])
+    fleet.sim.kill(fleet.sim.cloud.servers[max(fleet.sim.cloud.servers)].name)
+    assert "lost power" in fleet.outcome(hiring)["error"]
+    assert "computer" not in inventory(fleet.sim)
