@@ -21,7 +21,6 @@ from tests.lab.chaos.faults import FAULTS
 from tests.lab.chaos.promises import PROMISES, recover
 from tests.lab.chaos.work import WORK
 from tests.lab.chaos.world import CUSTOMER, REPOSITORY, UNLISTED, World
-from tests.lab.conftest import VARIANT
 
 ROUNDS = int(os.environ.get("FLEET_CHAOS_ROUNDS", "2"))
 SEED = int(os.environ.get("FLEET_CHAOS_SEED", "1"))
@@ -31,7 +30,7 @@ FAULTS_WITHIN_S = 6
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    with temporary_lab(tmp_path_factory.mktemp("chaos"), VARIANT) as folder:
+    with temporary_lab(tmp_path_factory.mktemp("chaos"), "slim") as folder:
         yield Lab(folder)
 
 
