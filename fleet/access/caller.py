@@ -35,6 +35,11 @@ class Caller:
     def actor(self) -> str:
         return f"{'operator' if self.is_operator else 'person'}:{self.person}"
 
+    @property
+    def only_chat(self) -> str | None:
+        """A person's token is kept out of other people's conversations."""
+        return self.person if self.scope is Scope.PERSON else None
+
     def sees(self, customer_id: str | None) -> bool:
         return self.customer_id is None or self.customer_id == customer_id
 

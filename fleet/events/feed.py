@@ -47,6 +47,8 @@ class Selection:
     customer_id: str | None = None
     employee_id: str | None = None
     types: Sequence[str] = ()
+    # Leaves out the events of every other conversation.
+    only_chat: str | None = None
 
 
 def newest_cursor(db: Transaction) -> int:
@@ -79,6 +81,9 @@ def read_page(db: Transaction, selection: Selection, after: int | None, limit: i
         query = query.where(StoredEvent.employee_id == selection.employee_id)
     if selection.types:
         query = query.where(StoredEvent.type.in_(selection.types))
+    if selection.only_chat:
+        chat = StoredEvent.data["conversation"].as_string()
+        query = query.where(func.coalesce(chat, selection.only_chat) == selection.only_chat)
     if after is None:
         rows = db.execute(query.order_by(StoredEvent.id.desc())).all()[::-1]
     else:

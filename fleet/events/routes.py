@@ -60,7 +60,7 @@ def _selection(
     with controller.read() as db:
         customer_id = find_customer(db, caller, customer).id if customer else caller.customer_id
         employee_id = find_employee(db, caller, employee).id if employee else None
-    return Selection(customer_id, employee_id, wanted)
+    return Selection(customer_id, employee_id, wanted, caller.only_chat)
 
 
 Selected = Annotated[Selection, Depends(_selection)]

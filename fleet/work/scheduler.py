@@ -37,6 +37,7 @@ from fleet.work.tables import Schedule, SessionState, Wake, WorkSession
 MAX_HANDED = 30
 OFFLINE_LOOK = timedelta(seconds=5)
 SILENT_COMPUTER_S = 300
+OVERRUN = timedelta(minutes=15)
 HALT_WORDS = {
     Halt.DELETING: "its customer is being deleted",
     Halt.OFFBOARDED: "it is offboarded",
@@ -153,18 +154,29 @@ def wake_those_due(controller: Controller) -> None:
 
 
 def close_lost_sessions(controller: Controller) -> None:
-    """A session is past its time, and its computer has long been silent."""
+    """Sessions that are past their time, and whose computers will not say that they ended."""
     with controller.read() as db:
         overdue = db.scalars(
-            select(WorkSession).where(
+            select(WorkSession.employee_id).where(
                 WorkSession.state == SessionState.OPEN, WorkSession.deadline < db.now
             )
         ).all()
-    for lost in overdue:
-        if lost.machine_id and controller.hub.silence_s(lost.machine_id) > SILENT_COMPUTER_S:
-            with controller.write() as db:
-                session = open_session(db, lost.employee_id)
-                if session and session.id == lost.id:
-                    employee = db.get_one(Employee, lost.employee_id)
-                    closing.abandon(db, employee, session, "its computer stopped answering")
-                    consider(db, employee)
+    for employee_id in overdue:
+        with controller.write() as db:
+            if (session := open_session(db, employee_id)) and (why := _why_lost(db, session)):
+                employee = db.get_one(Employee, employee_id)
+                closing.abandon(db, employee, session, why)
+                consider(db, employee)
+
+
+def _why_lost(db: Transaction, session: WorkSession) -> str | None:
+    hub, computer = db.controller.hub, db.get(Machine, session.machine_id)
+    if session.deadline is None or session.deadline >= db.now:
+        return None
+    if computer is None or hub.silence_s(computer.id) > SILENT_COMPUTER_S:
+        return "its computer stopped answering"
+    # A computer that has only just come back may still be sending the session's end.
+    could_report_since = max(session.deadline, computer.connected_at or db.now)
+    if hub.is_connected(computer.id) and db.now - could_report_since > OVERRUN:
+        return "its computer did not end it in time"
+    return None

@@ -5,9 +5,10 @@ from fastapi import Path
 from pydantic import BaseModel, Field
 from sqlalchemy import select
 
+from fleet.access.caller import Caller
 from fleet.employees.lookup import find_employed, find_employee
 from fleet.employees.tables import Employee
-from fleet.errors import NotFound
+from fleet.errors import Forbidden, NotFound
 from fleet.names import Line
 from fleet.routing import Anyone, TheController, View, api_router
 from fleet.settings import Strict
@@ -64,6 +65,12 @@ class EventAccepted(BaseModel):
     next_work_at: datetime | None
 
 
+def _open_to(caller: Caller, conversation: str | None) -> str | None:
+    if caller.only_chat and conversation not in (None, caller.only_chat):
+        raise Forbidden(f"this token reaches only the conversation {caller.only_chat!r}")
+    return caller.only_chat or conversation
+
+
 def _delivery(db: Transaction, employee: Employee, message: Message) -> Delivery:
     delivery = Delivery(
         id=message.id,
@@ -91,7 +98,7 @@ def send_message(
     """Wakes the employee at any hour. The reply comes as a `message.replied` event."""
     with controller.write() as db:
         found = find_employee(db, caller, employee)
-        conversation = message.conversation or caller.person
+        conversation = _open_to(caller, message.conversation) or caller.person
         sent = waking.send_message(db, found, caller.person, conversation, message.text)
         journal(db, caller, "message.send", found, message=sent.id)
         return _delivery(db, found, sent)
@@ -109,7 +116,7 @@ def list_messages(
     """The latest messages and replies, or those with an id below `before`; oldest first."""
     with controller.read() as db:
         query = select(Message).filter_by(employee_id=find_employee(db, caller, employee).id)
-        if conversation is not None:
+        if (conversation := _open_to(caller, conversation)) is not None:
             query = query.filter_by(conversation=conversation)
         if before:
             query = query.where(Message.id < before)
@@ -129,6 +136,7 @@ async def show_delivery(
         message = db.get(Message, message_id)
         if message is None or message.employee_id != found.id or message.is_reply:
             raise NotFound(f"{found.name} has no message {message_id}")
+        _open_to(caller, message.conversation)
         delivery = _delivery(db, found, message)
         return delivery, delivery.state not in ("waiting", "in_session")
 

@@ -14,9 +14,10 @@ from fleet.settings import Strict
 from fleet.store.database import Transaction
 from fleet.usage import ledger
 from fleet.work import status, waking
+from fleet.work.activity import open_session
 from fleet.work.decision import Purpose
 from fleet.work.routes.shared import PageSize, RowNumber, WaitSeconds, journal, watch
-from fleet.work.tables import Output, SessionState, WorkSession
+from fleet.work.tables import Message, Output, SessionState, WorkSession
 from fleet.work.texts import MessageText
 
 OUTPUT_PAGE_CHUNKS = 64
@@ -90,7 +91,19 @@ def _view(session: WorkSession, employee: Employee) -> SessionView:
     return SessionView(**dict(_Stored.model_validate(session)), employee=employee.full_name)
 
 
-def _detail(db: Transaction, session: WorkSession, employee: Employee) -> SessionDetail:
+def _holds_others_chat(db: Transaction, caller: Caller, session: WorkSession) -> bool:
+    if caller.only_chat is None:
+        return False
+    handed = select(Message.conversation).filter_by(
+        employee_id=session.employee_id, session_id=session.id
+    )
+    return bool({*session.chats, *db.scalars(handed)} - {caller.only_chat})
+
+
+def _detail(
+    db: Transaction, caller: Caller, session: WorkSession, employee: Employee
+) -> SessionDetail:
+    hidden = _holds_others_chat(db, caller, session)
     totals = ledger.session_totals(db, session.id)
     why = None
     if session.state is SessionState.QUEUED:
@@ -99,7 +112,7 @@ def _detail(db: Transaction, session: WorkSession, employee: Employee) -> Sessio
         **dict(_view(session, employee)),
         waiting_because=why,
         command=session.command,
-        reply=session.reply,
+        reply="" if hidden else session.reply,
         note=session.note,
         stopped_by=session.stopped_by,
         output_cut=session.output_bytes > MAX_OUTPUT_BYTES,
@@ -114,8 +127,8 @@ def _find(db: Transaction, caller: Caller, reference: str) -> tuple[WorkSession,
     if not reference.strip().lower().startswith("ses_"):
         employee = find_employee(db, caller, reference)
         own = select(WorkSession).where(WorkSession.employee_id == employee.id)
-        order = (WorkSession.state != SessionState.OPEN, WorkSession.created_at.desc())
-        if (session := db.scalar(own.order_by(*order).limit(1))) is None:
+        latest = own.order_by(WorkSession.created_at.desc()).limit(1)
+        if (session := open_session(db, employee.id) or db.scalar(latest)) is None:
             raise NotFound(f"{employee.name} has had no session yet")
         return session, employee
     if session := db.get(WorkSession, reference.strip().lower()):
@@ -137,7 +150,7 @@ def start_session(
         session = waking.start_by_hand(db, found, wanted.brief or WITHOUT_A_BRIEF, wanted.command)
         program = wanted.command[0] if wanted.command else None
         journal(db, caller, "session.start", found, session=session.id, program=program)
-        return _detail(db, session, found)
+        return _detail(db, caller, session, found)
 
 
 @router.get("/sessions")
@@ -166,7 +179,7 @@ async def show_session(
     """`session` is an id, or an employee for its open or latest one. It waits for the end."""
 
     def look(db: Transaction, _: Employee) -> tuple[SessionDetail, bool]:
-        detail = _detail(db, *_find(db, caller, session))
+        detail = _detail(db, caller, *_find(db, caller, session))
         return detail, detail.state is SessionState.ENDED
 
     return await watch(controller, lambda db: _find(db, caller, session)[1], look, wait_s)
@@ -182,6 +195,8 @@ async def read_output(
 ) -> OutputPage:
     def look(db: Transaction, _: Employee) -> tuple[OutputPage, bool]:
         found = _find(db, caller, session)[0]
+        if _holds_others_chat(db, caller, found):
+            raise Forbidden(f"session {found.id} holds another person's conversation")
         newer = select(Output).where(Output.session_id == found.id, Output.id > after)
         rows = db.scalars(newer.order_by(Output.id).limit(OUTPUT_PAGE_CHUNKS)).all()
         ended = found.state is SessionState.ENDED and len(rows) < OUTPUT_PAGE_CHUNKS
@@ -200,4 +215,4 @@ def stop_session(
         found, employee = _find(db, caller, session)
         waking.stop(db, employee, found, caller.actor, force)
         journal(db, caller, "session.stop", employee, session=found.id, force=force)
-        return _detail(db, found, employee)
+        return _detail(db, caller, found, employee)

@@ -160,7 +160,7 @@ def test_a_silent_computers_session_is_closed_and_its_late_reply_passed_over(
 ):
     sent = ada.say("Hello")
     lost = ada.start()
-    office.pass_time(hours=1)
+    office.pass_time(seconds=lost.limits.seconds + 60)
     assert ada.duty().session.id == lost.id
     with monkeypatch.context() as patched:
         patched.setattr(scheduler, "SILENT_COMPUTER_S", 0)
@@ -169,6 +169,37 @@ def test_a_silent_computers_session_is_closed_and_its_late_reply_passed_over(
     ada.work(reply="Second try.")
     assert [event["text"] for event in ada.events("message.replied")] == ["Second try."]
     assert ada.delivery(sent)["state"] == "answered"
+
+
+def test_a_session_that_its_connected_computer_never_ends_is_closed(ada, office):
+    ada.say("Hello")
+    wedged = ada.start()
+    office.pass_time(seconds=wedged.limits.seconds, minutes=14)
+    assert ada.duty().session.id == wedged.id
+    office.pass_time(minutes=2)
+    assert ada.api.get(f"/sessions/{wedged.id}")["detail"] == "its computer did not end it in time"
+    office.pass_time(minutes=5)
+    assert texts(ada.start().messages) == ["Hello"]
+
+
+def test_a_persons_token_is_kept_out_of_other_peoples_conversations(ada, office):
+    theirs = ada.say("About my pay.", conversation="ivan")
+    with office.api.client_for("person", "acme", "maria") as maria:
+        messages = f"{ada.path}/messages"
+        assert maria.post(messages, json={"text": "Hi", "conversation": "ivan"}).status_code == 403
+        private = ada.work(reply="Your pay rises.")
+        maria.post(messages, json={"text": "Hello"}).raise_for_status()
+        own = ada.work(reply="Hello, Maria.")
+
+        assert [each["text"] for each in maria.get(messages).json()] == ["Hello", "Hello, Maria."]
+        for path in (f"{messages}/{theirs['id']}", f"/sessions/{private.id}/output"):
+            assert maria.get(path).status_code == 403
+        assert maria.get(f"/sessions/{private.id}").json()["reply"] == ""
+        assert maria.get(f"/sessions/{own.id}").json()["reply"] == "Hello, Maria."
+        events = maria.get("/events", params={"employee": ada.name}).text
+    assert "Your pay" not in events
+    assert "Hello, Maria." in events
+    assert private.id in events
 
 
 def test_news_is_told_once_and_not_to_a_session_that_never_read_it(ada, office):
