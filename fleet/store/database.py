@@ -84,6 +84,7 @@ class Database:
         self._controller = controller
         # Threads queue here rather than in SQLite, which would have them poll.
         self._turn = threading.Lock()
+        self._next_in_line = threading.Lock()
         self._writer: int | None = None
         # Only a serving controller on PostgreSQL has one.
         self.lease: Lease | None = None
@@ -101,16 +102,20 @@ class Database:
     def write(self) -> Iterator[Transaction]:
         if self._writer == threading.get_ident():
             raise RuntimeError("BUG: a write transaction inside another would wait for ever")
-        with self._turn, Transaction(self.engine, self._controller) as db:
-            self._writer = threading.get_ident()
-            try:
+        # With one lock, a thread that writes in a loop would keep taking it before a waiter woke.
+        with self._next_in_line:
+            self._turn.acquire()
+        self._writer = threading.get_ident()
+        try:
+            with Transaction(self.engine, self._controller) as db:
                 db.connection().exec_driver_sql(TAKE_TURN[self.engine.name])
                 if self.lease:
                     self.lease.check_write(db.connection())
                 yield db
                 db.commit()
-            finally:
-                self._writer = None
+        finally:
+            self._writer = None
+            self._turn.release()
         for effect in db.effects:
             try:
                 effect()
