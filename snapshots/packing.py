@@ -1,10 +1,15 @@
 """Turns a work folder into one encrypted stream: GNU tar, then zstd, then the cipher."""
 
-from collections.abc import Generator, Iterator
+import os
+import tarfile
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from subprocess import PIPE
-from typing import IO
+from types import SimpleNamespace
+from typing import IO, cast
 
 import zstandard
 
@@ -35,31 +40,42 @@ def pack(
     home: Path, key: bytes, limit_bytes: int, leave_behind: LeaveBehind
 ) -> Generator[bytes, None, None]:
     """Yield the copy, in constant memory. If this raises, what it yielded does not decrypt."""
-    size = 0
-    for block in _blocks(home, key, leave_behind):
-        size += len(block)
-        if size > limit_bytes:
-            raise FolderTooLarge
-        yield block
-
-
-def _blocks(home: Path, key: bytes, leave_behind: LeaveBehind) -> Iterator[bytes]:
     compressor = zstandard.ZstdCompressor(compression_params=_COMPRESSION)
+    size = 0
+    with closing(_archive(home, leave_behind)) as archive:
+        source = SimpleNamespace(read=lambda _: next(archive, b""))
+        for block in encrypt(compressor.stream_reader(cast("IO[bytes]", source)).read, key):
+            size += len(block)
+            if size > limit_bytes:
+                raise FolderTooLarge
+            yield block
+
+
+def _archive(home: Path, leave_behind: LeaveBehind) -> Generator[bytes, None, None]:
+    pipes: list[bytes] = []
+    yield from _tar(home, select(home, leave_behind, pipes.append))
+    # GNU tar stores each name of a named pipe as a pipe of its own; these members join them again.
+    first_names: dict[int, bytes] = {}
+    for name in pipes:
+        first = first_names.setdefault((home / os.fsdecode(name)).lstat().st_ino, name)
+        if first != name:
+            link = tarfile.TarInfo(os.fsdecode(name))
+            link.type, link.linkname = tarfile.LNKTYPE, os.fsdecode(first)
+            yield link.tobuf(tarfile.GNU_FORMAT)
+    if len(first_names) < len(pipes):
+        # That changes their folders' times, which naming the folders again puts back.
+        yield from _tar(home, dict.fromkeys(map(os.path.dirname, pipes)))
+
+
+def _tar(home: Path, paths: Iterable[bytes]) -> Iterator[bytes]:
     with ThreadPoolExecutor(1) as pool, running_tar(_CREATE, home, stdout=PIPE) as tar:
         assert tar.stdin
         assert tar.stdout
-        naming = pool.submit(_write_names, select(home, leave_behind), tar.stdin)
-        compressed = compressor.stream_reader(tar.stdout, read_size=PIPE_BYTES)
-        blocks = encrypt(compressed.read, key)
-        held = next(blocks)
-        for block in blocks:
-            yield held
-            held = block
+        naming = pool.submit(_write_names, paths, tar.stdin)
+        yield from iter(partial(tar.stdout.read, PIPE_BYTES), b"")
         naming.result()
-    # The final block says "complete", so it waits until the walk and tar have both succeeded.
-    yield held
 
 
-def _write_names(paths: Iterator[bytes], names: IO[bytes]) -> None:
+def _write_names(paths: Iterable[bytes], names: IO[bytes]) -> None:
     with names:
         names.writelines(path + b"\0" for path in paths)

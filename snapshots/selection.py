@@ -48,6 +48,7 @@ class Reason(StrEnum):
 
 
 LeaveBehind = Callable[[bytes, Reason], None]
+NotePipe = Callable[[bytes], None]
 
 
 class _Repository:
@@ -101,11 +102,11 @@ class _Place:
     in_git_folder: bool = False
 
 
-def select(home: Path, leave_behind: LeaveBehind) -> Iterator[bytes]:
+def select(home: Path, leave_behind: LeaveBehind, note_pipe: NotePipe) -> Iterator[bytes]:
     """Yield the work folder's paths depth first, each folder before what it holds."""
     root = os.fsencode(home)
     try:
-        yield from _walk(root, leave_behind)
+        yield from _walk(root, leave_behind, note_pipe)
     except OSError as error:
         where = os.fsdecode(error.filename or root)
         raise Refusal(
@@ -113,7 +114,7 @@ def select(home: Path, leave_behind: LeaveBehind) -> Iterator[bytes]:
         ) from error
 
 
-def _walk(home: bytes, leave_behind: LeaveBehind) -> Iterator[bytes]:
+def _walk(home: bytes, leave_behind: LeaveBehind, note_pipe: NotePipe) -> Iterator[bytes]:
     entries = _entries(home)
     start = _Place((_Repository(home, b""),) if b".git" in entries else ())
     pending: list[tuple[bytes, _Place]] = []
@@ -139,7 +140,10 @@ def _walk(home: bytes, leave_behind: LeaveBehind) -> Iterator[bytes]:
                 pending.append((path, place))
             elif place.in_cache and not _tracked(path, place):
                 leave_behind(path, Reason.CACHE)
-            elif entry.is_file(follow_symlinks=False) or _is_link_or_pipe(entry):
+            elif entry.is_file(follow_symlinks=False) or entry.is_symlink():
+                yield path
+            elif stat.S_ISFIFO(entry.stat(follow_symlinks=False).st_mode):
+                note_pipe(path)
                 yield path
             else:
                 leave_behind(path, Reason.SPECIAL)
@@ -188,7 +192,3 @@ def _holds_history(home: bytes, folder: bytes) -> bool:
             return True
         pending += [item.path for item in entries.values() if item.is_dir(follow_symlinks=False)]
     return False
-
-
-def _is_link_or_pipe(entry: "os.DirEntry[bytes]") -> bool:
-    return entry.is_symlink() or stat.S_ISFIFO(entry.stat(follow_symlinks=False).st_mode)

@@ -5,6 +5,7 @@ import os
 import random
 import socket
 import stat
+import struct
 import subprocess
 import tarfile
 import tempfile
@@ -115,6 +116,11 @@ names = st.one_of(
     ),
 ).filter(lambda name: name not in {b".", b"..", b".git", *CACHE_NAMES})
 targets = st.sampled_from([b"/etc/passwd", b"../../..", b"a", b".", b"gone/" * 60, b"\xff\n", b"/"])
+# The kernel's form of user::rw-, user:77:r--, group::r--, mask::r--, other::---
+ACL = struct.pack("<I", 2) + b"".join(
+    struct.pack("<HHi", *rule)
+    for rule in [(1, 6, -1), (2, 4, 77), (4, 4, -1), (16, 4, -1), (32, 0, -1)]
+)
 entries = st.fixed_dictionaries(
     {
         "kind": st.sampled_from(["file", "file", "folder", "folder", "symlink", "hard", "pipe"]),
@@ -125,6 +131,8 @@ entries = st.fixed_dictionaries(
         "content": st.binary(max_size=600),
         "target": targets,
         "attribute": st.none() | st.binary(max_size=20),
+        "hole": st.sampled_from([0, 0, 20_000]),
+        "acl": st.sampled_from([None, None, "access", "default"]),
     }
 )
 
@@ -146,6 +154,7 @@ def grow(homes, plan):
             os.mkfifo(path)
         else:
             Path(os.fsdecode(path)).write_bytes(entry["content"])
+            os.truncate(path, len(entry["content"]) + entry["hole"])
         if kind in ("file", "folder") and entry["attribute"] is not None:
             os.setxattr(path, "user.note", entry["attribute"])
         (folders if kind == "folder" else others).append(path)
@@ -153,6 +162,8 @@ def grow(homes, plan):
     homes.hand_over()
     for path, entry in made:
         if not os.path.islink(path):
+            if entry["acl"] == "access" or (entry["acl"] and entry["kind"] == "folder"):
+                os.setxattr(path, f"system.posix_acl_{entry['acl']}", ACL)
             os.chmod(path, entry["mode"])
         os.utime(path, ns=(0, entry["time_ns"]), follow_symlinks=False)
 
@@ -165,6 +176,15 @@ def test_any_tree_arrives_exactly(plan):
         homes.restore(homes.pack())
         assert describe(homes.new) == describe(homes.old)
         assert homes.left == {}
+
+
+def test_a_pipe_with_several_names_stays_one_pipe(homes):
+    (homes.work / "closed").mkdir()
+    os.mkfifo(homes.work / "pipe")
+    os.link(homes.work / "pipe", homes.work / "closed/pipe")
+    (homes.work / "closed").chmod(0o500)
+    homes.move()
+    assert describe(homes.new) == describe(homes.old)
 
 
 def test_repository_keeps_stashes_unpushed_branches_and_edits(homes):
