@@ -131,7 +131,7 @@ def cloudflare(controller: Controller) -> Iterator[Finding]:
         yield (warning if any(given) else off)("Cloudflare", "there are no previews", mend)
         return
     try:
-        Pages(controller).renew_upload_token()
+        Pages(controller).upload_token()
         yield fine("Cloudflare", f"the token may upload to {settings.pages_project}")
     except Refusal as refusal:
         yield failed("Cloudflare", refusal, mend)

@@ -16,7 +16,8 @@ ReplyT = TypeVar("ReplyT", bound=BaseModel)
 class ProviderError(Unavailable):
     def __init__(self, message: str, http_status: int | None = None) -> None:
         super().__init__(message)
-        self.http_status = http_status
+        # The provider answered, and did not do it. After any other failure it may have.
+        self.is_refusal = http_status is not None and http_status < 500
 
 
 @cache

@@ -32,6 +32,8 @@ class Preview(Table):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     employee_id: Mapped[EmployeeId]
+    # The settings may name another by the time that it is removed.
+    project: Mapped[str]
     # Finds the deployment again if Cloudflare's reply was lost.
     branch: Mapped[str]
     deployment_id: Mapped[str | None]

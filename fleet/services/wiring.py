@@ -65,7 +65,8 @@ subject = Subject(
     signal_handlers={EmployeeKeysRevoked: [life.withdraw_employees]},
     customer_cleanups=[life.remove_customers],
     chores=[
-        Chore(life.remove_due, 60, life.REMOVAL_TOPIC, automation=True),
+        # Also while frozen: a quarantine during an incident must take its previews down.
+        Chore(life.remove_due, 60, life.REMOVAL_TOPIC),
         Chore(rounds.look_at_sites, 5, rounds.MONITORS_TOPIC, automation=True),
         Chore(rounds.look_at_checks, 5, rounds.MONITORS_TOPIC, automation=True),
         Chore(reporting.send_summaries, 60, automation=True),

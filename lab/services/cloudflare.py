@@ -18,7 +18,7 @@ from lab.services import LabContext, StandIn
 ACCOUNT = "0123456789abcdef0123456789abcdef"
 PROJECT = "previews"
 PRODUCTION_BRANCH = "main"
-DEPLOYMENTS_A_PAGE = 25
+MAX_DEPLOYMENTS_A_PAGE = 25
 
 Json = dict[str, Any]
 Hashes = Annotated[list[str], Body(embed=True)]
@@ -69,9 +69,9 @@ class Deployment:
 @dataclass
 class Cloudflare:
     token: str = field(default_factory=lambda: secrets.token_urlsafe(30))
-    # How many calls each upload token is still good for; the real ones run out in minutes.
-    upload_tokens: dict[str, int] = field(default_factory=dict)
-    calls_an_upload_token: int = 100
+    upload_tokens: set[str] = field(default_factory=set)
+    # So many of the next upload tokens have run out by the time that they are used.
+    stale_upload_tokens: int = 0
     assets: dict[str, Upload] = field(default_factory=dict)
     deployments: dict[str, Deployment] = field(default_factory=dict)
     loses_next_reply: bool = False
@@ -87,16 +87,17 @@ class Cloudflare:
         return self.deployments[deployment_id]
 
 
+_DONE: Json = {"success": True, "errors": [], "messages": []}
+
+
 def _result(result: object) -> Json:
-    return {"success": True, "errors": [], "messages": [], "result": result}
+    return _DONE | {"result": result}
 
 
 def _asset_routes(cloudflare: Cloudflare) -> APIRouter:
     async def admit(authorization: Annotated[str, Header()] = "") -> None:
-        token = authorization.removeprefix("Bearer ")
-        if not cloudflare.upload_tokens.get(token):
+        if authorization.removeprefix("Bearer ") not in cloudflare.upload_tokens:
             raise CloudflareError(401, 8000013, "Authorization failed")
-        cloudflare.upload_tokens[token] -= 1
 
     router = APIRouter(prefix="/client/v4/pages/assets", dependencies=[Depends(admit)])
 
@@ -107,11 +108,11 @@ def _asset_routes(cloudflare: Cloudflare) -> APIRouter:
     @router.post("/upload")
     async def upload(files: list[Upload]) -> Json:
         cloudflare.assets |= {file.key: file for file in files}
-        return _result({"successful_key_count": len(files), "unsuccessful_keys": []})
+        return _DONE
 
     @router.post("/upsert-hashes")
     async def upsert_hashes(hashes: Hashes) -> Json:
-        return _result(None)
+        return _DONE
 
     return router
 
@@ -128,7 +129,11 @@ def _project_routes(cloudflare: Cloudflare) -> APIRouter:
 
     @router.get("/upload-token")
     async def issue_upload_token() -> Json:
-        cloudflare.upload_tokens[token := secrets.token_hex()] = cloudflare.calls_an_upload_token
+        token = secrets.token_hex()
+        if cloudflare.stale_upload_tokens:
+            cloudflare.stale_upload_tokens -= 1
+        else:
+            cloudflare.upload_tokens.add(token)
         return _result({"jwt": token})
 
     @router.post("/deployments")
@@ -147,11 +152,14 @@ def _project_routes(cloudflare: Cloudflare) -> APIRouter:
         return _result(deployment.view())
 
     @router.get("/deployments")
-    async def list_deployments(env: str | None = None, page: int = 1) -> Json:
+    async def list_deployments(env: str | None = None, page: int = 0, per_page: int = 0) -> Json:
+        if (page and not per_page) or per_page > MAX_DEPLOYMENTS_A_PAGE:
+            raise CloudflareError(400, 8000024, "Invalid list options provided.")
+        page, per_page = page or 1, per_page or 20
         found = [
             each for each in cloudflare.deployments.values() if env in (None, each.environment)
         ]
-        shown = found[::-1][(page - 1) * DEPLOYMENTS_A_PAGE : page * DEPLOYMENTS_A_PAGE]
+        shown = found[::-1][(page - 1) * per_page : page * per_page]
         return _result([each.view() for each in shown])
 
     @router.get("/deployments/{deployment_id}")

@@ -35,11 +35,11 @@ class PreviewDeployed(Event):
 def deploy(controller: Controller, employee_id: str, site: Site) -> Preview:
     pages = Pages(controller)
     pages.upload(site)
-    preview = _record_intent(controller, employee_id, site)
+    preview = _record_intent(controller, employee_id, site, pages.project)
     try:
         deployment = pages.deploy(site, preview.branch)
     except ProviderError as error:
-        if error.http_status and error.http_status < 500:
+        if error.is_refusal:
             _end_deploying(controller, preview.id)
         raise
     if (live := _confirm(controller, preview.id, deployment)) is None:
@@ -47,7 +47,7 @@ def deploy(controller: Controller, employee_id: str, site: Site) -> Preview:
     return live
 
 
-def _record_intent(controller: Controller, employee_id: str, site: Site) -> Preview:
+def _record_intent(controller: Controller, employee_id: str, site: Site, project: str) -> Preview:
     with controller.write() as db:
         employee = db.get(Employee, employee_id)
         if employee is None or not employee.active:
@@ -55,6 +55,7 @@ def _record_intent(controller: Controller, employee_id: str, site: Site) -> Prev
         preview = Preview(
             id=new_id("pre"),
             employee=employee,
+            project=project,
             branch=f"p{secrets.token_hex(12)}",
             files=len(site.assets),
             size_bytes=site.size_bytes,
@@ -98,10 +99,7 @@ def remove(controller: Controller, preview: Preview) -> None:
     """May run twice, and at the same time as itself."""
     if preview.deploying_until > controller.clock.now():
         raise Unavailable(f"preview {preview.id} may still be deploying; try again in 10 minutes")
-    pages = Pages(controller)
-    known = [preview.deployment_id] if preview.deployment_id else None
-    for deployment_id in known or pages.deployments_of(preview.branch):
-        pages.delete(deployment_id)
+    Pages(controller, preview.project).delete(preview.branch, preview.deployment_id)
     with controller.write() as db:
         if db.scalar(delete(Preview).filter_by(id=preview.id).returning(Preview.id)):
             record(db, CONTROLLER, "preview.remove", preview.employee.customer_id, preview.id)

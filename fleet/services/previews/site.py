@@ -17,6 +17,7 @@ from core.link.providers import MAX_PREVIEW_BYTES
 from core.policy.filter import Hit, scan_file, scan_name
 from fleet.errors import TooLarge
 from fleet.services.marking import VIDEO_ENDINGS, mark_video
+from fleet.services.previews.packed import unpacked
 
 MAX_FILES = 20_000
 MAX_FILE_BYTES = 25 * 1024 * 1024
@@ -24,6 +25,8 @@ MAX_PATH_CHARS = 1000
 MAX_HITS = 20
 # Cloudflare would run or obey these.
 SERVER_SIDE = {"_worker.js", "functions", "_routes.json", "_headers", "_redirects"}
+# It would run none of these, and publish their source.
+SERVER_SIDE_ENDINGS = {".php", ".phtml", ".asp", ".aspx", ".cshtml", ".jsp", ".cgi"}
 TAGS = (
     b'<meta name="generator" content="Made by an AI employee">'
     b'<meta name="robots" content="noindex, nofollow">'
@@ -84,12 +87,14 @@ def tag_page(page: bytes) -> bytes:
 
 
 def read_site(archive: IO[bytes], spool: IO[bytes]) -> Site:
-    site = Site(spool)
+    site, room_bytes = Site(spool), MAX_PREVIEW_BYTES
     for path, content in _files(archive):
         is_page = _type_of(path) == "text/html"
         if is_page and content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             content = content.decode("utf-16", errors="replace").encode("utf-8-sig")
-        site.hits += scan_file(str(path), content)
+        name, readable = _for_the_filter(path, content, min(MAX_FILE_BYTES, room_bytes))
+        room_bytes -= len(readable)
+        site.hits += scan_file(name, readable)
         if len(site.hits) >= MAX_HITS:
             break
         if not site.hits:
@@ -101,6 +106,15 @@ def read_site(archive: IO[bytes], spool: IO[bytes]) -> Site:
 
 def _type_of(path: PurePosixPath) -> str:
     return _TYPES.types_map[True].get(path.suffix.lower(), "application/octet-stream")
+
+
+def _for_the_filter(path: PurePosixPath, content: bytes, max_bytes: int) -> tuple[str, bytes]:
+    try:
+        return unpacked(path, content, max(0, max_bytes))
+    except ValueError as error:
+        raise Refusal(
+            f"the outbound filter cannot read {_shown(path)}: {error}; unpack it or leave it out"
+        ) from None
 
 
 def _marked(path: PurePosixPath, content: bytes) -> bytes:
@@ -134,8 +148,8 @@ def _checked_path(member: tarfile.TarInfo) -> PurePosixPath:
     odd = not member.name.isprintable() or "\\" in member.name or len(member.name) > MAX_PATH_CHARS
     if odd or path.is_absolute() or ".." in path.parts or not path.parts:
         raise Refusal(f"{_shown(path)} is not a name that can be published; rename it")
-    if path.parts[0].lower() in SERVER_SIDE:
-        raise Refusal(f"a preview is a static site, and {path.parts[0]} is server-side; remove it")
+    if path.parts[0].lower() in SERVER_SIDE or path.suffix.lower() in SERVER_SIDE_ENDINGS:
+        raise Refusal(f"a preview is a static site, and {_shown(path)} is server-side; remove it")
     if not member.isfile() or member.issparse():
         raise Refusal(f"{_shown(path)} is a link or a special file; put a copy in its place")
     if member.size > MAX_FILE_BYTES - 1024:  # Leaves room for its mark.

@@ -5,15 +5,17 @@ import shutil
 from asyncio.subprocess import PIPE
 from base64 import b64decode
 from datetime import timedelta
+from gzip import compress
 from urllib.parse import urlsplit
 
 import pytest
 from PIL import Image
 
 from agent_host.providers import wiring as daemon
-from fleet.chores import running_chores
+from fleet.chores import run_once, running_chores
 from fleet.services import wiring as services
 from fleet.services.previews import life, pages
+from fleet.services.settings import settings_of
 from tests.fleet.harness import wait_until
 from tests.secrets_made_up import MadeUp
 
@@ -78,7 +80,7 @@ def test_images_need_a_session_the_group_and_a_clean_prompt(office, at_work, tmp
 def test_a_preview_is_tagged_and_never_the_production_site(office, ada, folder, monkeypatch):
     (folder / ".git").mkdir()
     (folder / ".git/config").write_text("left out")
-    monkeypatch.setattr(office.cloudflare, "calls_an_upload_token", 1)
+    office.cloudflare.stale_upload_tokens = 1
     monkeypatch.setattr(pages, "BATCH_FILES", 1)
     url = publish(ada, folder)
     deployment = deployment_at(office, url)
@@ -98,6 +100,9 @@ def test_a_preview_is_tagged_and_never_the_production_site(office, ada, folder, 
         (lambda site: (site / ".env").touch(), ".env"),
         (lambda site: (site / "_worker.js").touch(), "server-side"),
         (lambda site: shutil.copytree(site / "css", site / "Functions"), "server-side"),
+        (lambda site: (site / "css/form.PHP").touch(), "server-side"),
+        (lambda site: shutil.make_archive(site / "all", "zip", site / "css"), "cannot read"),
+        (lambda site: (site / "a.js.gz").write_bytes(compress(MadeUp().github().encode())), "a.js"),
         (lambda site: (site / "link").symlink_to(site / "index.html"), "a link"),
         (lambda site: (site / "film.MOV").write_text("not a film"), "cannot be marked"),
         (lambda site: (site / "index.html").unlink(), "no index.html"),
@@ -127,7 +132,8 @@ def test_a_person_deletes_only_their_own_customers_preview(office, ada, folder):
     assert deployment_at(office, url) is None
 
 
-def test_a_deployment_whose_reply_was_lost_is_found_and_removed(office, ada, folder):
+def test_a_deployment_whose_reply_was_lost_is_found_and_removed(office, ada, folder, monkeypatch):
+    monkeypatch.setattr(pages, "DEPLOYMENTS_A_PAGE", 1)
     before = set(office.cloudflare.deployments)
     office.cloudflare.loses_next_reply = True
     assert ada.tool("preview", directory=str(folder)).is_error
@@ -135,6 +141,24 @@ def test_a_deployment_whose_reply_was_lost_is_found_and_removed(office, ada, fol
     office.clock.advance(life.LONGEST_DEPLOYMENT)
     life.remove_due(office.api.controller)
     assert set(office.cloudflare.deployments) == before
+
+
+def test_a_preview_that_is_already_gone_is_forgotten(office, ada, folder):
+    url = publish(ada, folder)
+    del office.cloudflare.deployments[deployment_at(office, url).id]
+    office.api.request("DELETE", f"/previews/{ada.events('preview.deployed')[-1]['id']}")
+    assert url not in office.api.http.get("/previews").text
+
+
+def test_a_preview_goes_from_its_own_project_even_while_frozen(office, ada, folder, monkeypatch):
+    url = publish(ada, folder)
+    monkeypatch.setattr(settings_of(office.api.controller), "pages_project", "another")
+    office.api.post("/freeze")
+    office.clock.advance(life.KEPT_FOR)
+    for chore in services.subject.chores:
+        run_once(office.api.controller, chore)
+    office.api.post("/unfreeze")
+    assert deployment_at(office, url) is None
 
 
 def test_previews_go_at_offboarding_and_with_their_customer(office, at_work, folder):

@@ -1,7 +1,11 @@
 """The services' parsers and rules, without a controller."""
 
+import bz2
+import gzip
+import lzma
 import struct
 import tarfile
+import zipfile
 from contextlib import suppress
 from io import BytesIO
 from pathlib import PurePosixPath
@@ -24,6 +28,7 @@ from fleet.services.reader import robots
 from fleet.services.reader.text import page_text
 from fleet.services.settings import ServiceSettings
 from fleet.services.tables import Health, Monitor
+from tests.secrets_made_up import MadeUp
 
 HERE = URL("https://example.com/a/b")
 PROSE = "Здравейте, тази обикновена страница на български език не казва каква кодировка ползва."
@@ -152,6 +157,41 @@ def test_a_damaged_archive_is_read_or_refused(offset, damage):
     with suppress(Refusal):
         site = read_site(BytesIO(archive[:offset] + damage), BytesIO())
         assert set(site.assets) == {"/index.html"}
+
+
+def zipped(content):
+    with zipfile.ZipFile(file := BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("notes.txt", content)
+    return file.getvalue()
+
+
+PACKERS = [gzip.compress, bz2.compress, lzma.compress, zipped, lambda it: archive_of({"a": it})]
+
+
+@given(st.lists(st.sampled_from(PACKERS), min_size=1, max_size=3), st.sampled_from(["a.gz", "a"]))
+def test_no_packing_gets_a_secret_past_the_filter(packers, name):
+    content = f"The key is {MadeUp().github()}".encode()
+    for pack in packers:
+        content = pack(content)
+    archive = BytesIO(archive_of({"index.html": b"", name: content}))
+    if packers == [gzip.compress]:
+        assert read_site(archive, BytesIO()).hits
+    else:
+        with pytest.raises(Refusal, match="filter cannot read"):
+            read_site(archive, BytesIO())
+
+
+def test_a_gzipped_file_is_published_as_it_is_unless_it_is_cut_short_or_huge(monkeypatch):
+    def read(content):
+        return read_site(BytesIO(archive_of({"index.html": b"", "map.gz": content})), BytesIO())
+
+    site = read(packed := gzip.compress(b"<urlset/>" * 1000))
+    assert site.content(site.assets["/map.gz"]) == packed
+    with pytest.raises(Refusal, match="damaged"):
+        read(packed[:-9])
+    monkeypatch.setattr("fleet.services.previews.site.MAX_PREVIEW_BYTES", 8000)
+    with pytest.raises(Refusal, match="unpacks to more"):
+        read(packed)
 
 
 def box(kind, content, form="short"):

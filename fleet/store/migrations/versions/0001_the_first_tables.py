@@ -891,6 +891,7 @@ def upgrade() -> None:
         "previews",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("employee_id", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text(), nullable=False),
         sa.Column("branch", sa.Text(), nullable=False),
         sa.Column("deployment_id", sa.Text(), nullable=True),
         sa.Column("url", sa.Text(), nullable=True),
