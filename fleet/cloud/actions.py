@@ -1,4 +1,4 @@
-"""Waits for Hetzner's actions. One poll serves every waiter, and old actions are polled rarely."""
+"""Waits for Hetzner's actions. One poll serves every waiter."""
 
 import threading
 import time
@@ -6,34 +6,46 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from fleet.cloud.budget import is_urgent
+from fleet.cloud.budget import Budget, is_urgent
 from fleet.cloud.errors import ActionFailed, CloudError
 
 BATCH = 25
 FIRST_POLL_S = 0.25
-MAX_GAP_S = 60.0
 MAX_URGENT_GAP_S = 1.0
+# A move waits five times, and may add 10 s in all.
+MAX_GAP_S = 2.0
+MAX_THRIFTY_GAP_S = 60.0
 CHECK_IN_S = 1.0
 
 Action = dict[str, Any]
 
 
+def poll_gap_s(waited_s: float, *, urgent: bool, thrifty: bool) -> float:
+    if urgent:
+        return min(max(waited_s, FIRST_POLL_S), MAX_URGENT_GAP_S)
+    if thrifty:
+        return min(max(waited_s, 4 * FIRST_POLL_S), MAX_THRIFTY_GAP_S)
+    return min(max(waited_s, FIRST_POLL_S), MAX_GAP_S)
+
+
 @dataclass
 class _Watch:
     action: Action
-    first_gap_s: float
-    longest_gap_s: float
+    slow: bool
+    urgent: bool = field(default_factory=is_urgent.get)
     since: float = field(default_factory=time.monotonic)
     due_at: float = 0
     waiters: int = 0
 
-    def put_off(self, now: float) -> None:
-        self.due_at = now + min(max(now - self.since, self.first_gap_s), self.longest_gap_s)
+    def put_off(self, now: float, budget: Budget) -> None:
+        thrifty = self.slow or budget.is_low
+        self.due_at = now + poll_gap_s(now - self.since, urgent=self.urgent, thrifty=thrifty)
 
 
 class Actions:
-    def __init__(self, fetch: Callable[[list[int]], list[Action]]) -> None:
+    def __init__(self, fetch: Callable[[list[int]], list[Action]], budget: Budget) -> None:
         self._fetch = fetch
+        self._budget = budget
         self._changed = threading.Condition()
         self._watches: dict[int, _Watch] = {}
 
@@ -51,17 +63,16 @@ class Actions:
         slow: bool = False,
         check_in: Callable[[], None] = lambda: None,
     ) -> None:
-        """Return when all have succeeded. `check_in` is called often, and may raise."""
+        """Return when all have succeeded. `check_in` is called often, and may raise.
+
+        A `slow` wait is polled ever more rarely, and counts on `hurry` to end it on time.
+        """
         started = time.monotonic()
-        gaps_s = (
-            FIRST_POLL_S * (4 if slow else 1),
-            MAX_URGENT_GAP_S if is_urgent.get() else MAX_GAP_S,
-        )
         with self._changed:
-            own = [self._watches.setdefault(each["id"], _Watch(each, *gaps_s)) for each in actions]
+            own = [self._watches.setdefault(each["id"], _Watch(each, slow)) for each in actions]
             for watch in own:
                 watch.waiters += 1
-                watch.put_off(started)
+                watch.put_off(started, self._budget)
         try:
             while running := self._unfinished(own):
                 check_in()
@@ -93,7 +104,7 @@ class Actions:
             riders = sorted(running, key=lambda watch: watch.due_at)
             batch = dict(list({w.action["id"]: w for w in [*own, *riders]}.items())[:BATCH])
             for watch in batch.values():
-                watch.put_off(now)
+                watch.put_off(now, self._budget)
         answers = self._fetch(list(batch))
         with self._changed:
             for action in answers:

@@ -34,6 +34,11 @@ class Budget:
     def left(self) -> float:
         return min(CAPACITY, self._left + (self._monotonic() - self._counted_at) * REFILL_PER_S)
 
+    @property
+    def is_low(self) -> bool:
+        """Polling may use the upper half freely; the rest is for acts."""
+        return self.left < CAPACITY / 2
+
     def take(self, urgent: bool) -> float:
         """Spend one request and return 0, or return the seconds until one is free."""
         with self._lock:

@@ -51,7 +51,7 @@ class Cloud:
         self.project = project
         self.settings = settings
         self.budget = Budget()
-        self.actions = Actions(functools.partial(_fetch_actions, self))
+        self.actions = Actions(functools.partial(_fetch_actions, self), self.budget)
         # When each server type was last sold out in each location.
         self.sold_out_at: dict[tuple[str, str], float] = {}
         self._secret = secret

@@ -2,6 +2,7 @@
 
 import tenacity
 
+from fleet.cloud.actions import poll_gap_s
 from fleet.cloud.errors import ActionFailed, CloudBusy, CloudNotFound
 from fleet.cloud.hetzner import Cloud, converging
 
@@ -34,7 +35,7 @@ def shut_down(cloud: Cloud, server_id: int, grace_s: float) -> None:
     _act_unless(cloud, server_id, "off", "shutdown")
     tenacity.Retrying(
         retry=tenacity.retry_if_result(lambda found: found != "off"),
-        wait=tenacity.wait_exponential(0.25, max=10, exp_base=1.5),
+        wait=lambda tried: poll_gap_s(tried.idle_for, urgent=False, thrifty=cloud.budget.is_low),
         stop=tenacity.stop_after_delay(grace_s),
         retry_error_callback=lambda _: power_off(cloud, server_id),
     )(converging(_status), cloud, server_id)

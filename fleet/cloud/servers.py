@@ -33,7 +33,8 @@ def ensure_server(cloud: Cloud, plan: ServerPlan, check_in: Callable[[], None]) 
         server_id, actions = _find_or_create(cloud, plan)
         failure = CloudError("Hetzner made the server, but did not start and attach it")
         try:
-            cloud.actions.wait(actions, cloud.settings.server_start_s, slow=True, check_in=check_in)
+            # A private server knocks at its gateway once it has booted, which hurries the wait.
+            cloud.actions.wait(actions, cloud.settings.server_start_s, not plan.public, check_in)
         except ActionFailed as error:
             failure = error
         server = look_up(cloud, "servers", server_id)

@@ -41,7 +41,7 @@ def test_many_waiters_share_their_polls(monkeypatch):
         polls.append(ids)
         return [{"id": each, "status": "success" if ready.is_set() else "running"} for each in ids]
 
-    poller = actions.Actions(fetch)
+    poller = actions.Actions(fetch, budget.Budget())
     waiters = [
         threading.Thread(target=poller.wait, args=[[{"id": n, "status": "running"}]])
         for n in range(100)
@@ -54,6 +54,40 @@ def test_many_waiters_share_their_polls(monkeypatch):
         waiter.join()
     assert max(map(len, polls)) == actions.BATCH
     assert len(polls) < 100
+
+
+def polls_until(done_s, thrifty):
+    times = [0]
+    while times[-1] < done_s:
+        times.append(times[-1] + actions.poll_gap_s(times[-1], urgent=False, thrifty=thrifty))
+    return times[1:]
+
+
+@given(st.floats(1, 3600), st.floats(20, 60))
+def test_an_action_is_seen_within_two_seconds_and_a_hire_polls_seven_times(action_s, create_s):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(actions, "FIRST_POLL_S", 0.25)
+        assert polls_until(action_s, thrifty=False)[-1] - action_s <= 2
+        # A hire makes five other requests at most.
+        assert len(polls_until(create_s, thrifty=True)) <= 7
+
+
+def test_a_new_computers_knock_ends_the_wait_for_its_creation(fleet, monkeypatch):
+    fleet.add_customer()
+    monkeypatch.setattr(actions, "FIRST_POLL_S", 3600)
+    monkeypatch.setattr(actions, "MAX_THRIFTY_GAP_S", 3600)
+    fleet.sim.cloud.faults.inject("slow-action", "create_server", seconds=0.5)
+    assert fleet.hire()["connected"]
+
+
+def test_polling_slows_down_when_the_budget_runs_low(monkeypatch):
+    gaps, pool = [], budget.Budget()
+    monkeypatch.setattr(actions, "poll_gap_s", lambda _, urgent, thrifty: gaps.append(thrifty) or 0)
+    poller = actions.Actions(lambda ids: [{"id": 1, "status": "success"}], pool)
+    for remaining, thrifty in ((3000, False), (1000, True)):
+        pool.observe(remaining)
+        poller.wait([{"id": 1, "status": "running"}])
+        assert gaps[-1] is thrifty
 
 
 def test_lists_are_paged_and_the_budget_follows_the_clouds_count(tmp_path):
