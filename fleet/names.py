@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any
 from zoneinfo import available_timezones
@@ -35,11 +36,16 @@ def _line(text: str) -> str:
     return text.strip()
 
 
-def _site(text: str) -> str:
-    try:
-        return normalise_entry(text)
-    except Refusal as refusal:
-        raise ValueError(str(refusal)) from None
+def refusing(read: Callable[[str], str]) -> AfterValidator:
+    """A rule that raises `Refusal`, as a validator, so that its message gets the field's name."""
+
+    def validate(text: str) -> str:
+        try:
+            return read(text)
+        except Refusal as refusal:
+            raise ValueError(str(refusal)) from None
+
+    return AfterValidator(validate)
 
 
 @cache
@@ -53,8 +59,18 @@ def _time_zone(text: str) -> str:
     return zone
 
 
+def _distinct(table: Any) -> Any:
+    """Names are read without regard to case, so one entry could silently replace another."""
+    seen: dict[str, str] = {}
+    for name in table if isinstance(table, dict) else ():
+        if (earlier := seen.setdefault(name.strip().casefold(), name)) != name:
+            raise ValueError(f"{earlier!r} and {name!r} are the same name")
+    return table
+
+
+Distinct = BeforeValidator(_distinct)
 Name = Annotated[str, BeforeValidator(folded), AfterValidator(_name)]
 ToolGroup = Name
 Line = Annotated[str, Field(max_length=200), AfterValidator(_line)]
-SiteEntry = Annotated[str, Field(max_length=4096), AfterValidator(_site)]
+SiteEntry = Annotated[str, Field(max_length=4096), refusing(normalise_entry)]
 TimeZone = Annotated[Line, AfterValidator(_time_zone)]

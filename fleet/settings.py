@@ -1,7 +1,9 @@
 """The controller's settings file, `fleet.toml`."""
 
+import os
+import pwd
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
@@ -14,17 +16,22 @@ from pydantic import (
     ConfigDict,
     Field,
     PrivateAttr,
-    model_validator,
 )
 
 from core.errors import Refusal
-from fleet.names import Name, SiteEntry, ToolGroup, folded
+from fleet.names import Distinct, Name, SiteEntry, folded, refusing
 from fleet.toml_file import TomlFile
+from updater.minisign import PublicKey
 
 SETTINGS_FILE = "fleet.toml"
 MAIN_PROJECT = "main"
 # Site lists that each image brings, from its own package tools' settings.
 IMAGE_SITE_LISTS = ["python-packages", "node-packages"]
+USUAL_TOOL_GROUPS = [
+    "terminal", "files", "skills", "helpers", "install", "services", "tool-servers",
+    "workspace", "requests", "web", "images", "previews",
+]  # fmt: skip
+TOOL_GROUPS = [*USUAL_TOOL_GROUPS, "desktop", "memory"]
 
 
 class Strict(BaseModel):
@@ -67,10 +74,45 @@ def listen_address(text: str) -> str:
     return text.strip()
 
 
+def service_url(text: str) -> str:
+    """A provider's key goes there, so plain HTTP is only for a stand-in on this host."""
+    parts = urlsplit(text.strip() if "//" in text else f"https://{text.strip()}")
+    schemes = ("https", "http") if parts.hostname in ("127.0.0.1", "localhost") else ("https",)
+    if parts.scheme not in schemes or not parts.hostname or parts.port == 0 or parts.query:
+        raise ValueError("give an address such as https://NAME/PATH")
+    return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}"
+
+
+def _time_server(text: str) -> str:
+    """It becomes a word of chrony's settings."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9.:-]{0,252}", name := folded(text)):
+        raise ValueError("give a host's name or address alone, such as ntp1.hetzner.de")
+    return str(name)
+
+
+def _model(text: str) -> str:
+    slug = folded(text).removeprefix("https://").removeprefix("openrouter.ai/").rstrip("/")
+    if not re.fullmatch(r"[a-z0-9~-]{1,64}/[a-z0-9._:-]{1,128}", slug):
+        raise ValueError("give OpenRouter's name for it, such as anthropic/claude-haiku-4.5")
+    return str(slug)
+
+
+def _tool_group(name: str) -> str:
+    if name not in TOOL_GROUPS:
+        raise ValueError(f"there is no tool group {name}; choose from {', '.join(TOOL_GROUPS)}")
+    return name
+
+
+ServiceUrl = Annotated[str, AfterValidator(service_url)]
+Model = Annotated[str, AfterValidator(_model)]
+SiteList = Annotated[list[SiteEntry], Field(max_length=500)]
+ReleaseKey = Annotated[str, refusing(lambda text: str(PublicKey.parse(text)))]
+
+
 class CloudSettings(Strict):
     # Each has its own token and request budget. Names are ours; Hetzner never sees them.
     projects: list[Name] = Field([MAIN_PROJECT], min_length=1, max_length=100)
-    endpoint: str = "https://api.hetzner.cloud/v1"
+    endpoint: ServiceUrl = "https://api.hetzner.cloud/v1"
     locations: list[EuLocation] = Field(["fsn1", "nbg1", "hel1"], min_length=1)
     gateway_server_types: ServerTypes = ["cx23", "cpx22"]
     # How long an operation waits out the cloud's passing errors before it gives up.
@@ -89,10 +131,7 @@ class Role(Strict):
     instructions: str = Field("", max_length=8000)
     sites: list[SiteEntry] = Field([], max_length=30)
     site_lists: list[Name] = []
-    tool_groups: list[ToolGroup] = [
-        "terminal", "files", "skills", "helpers", "install", "services", "tool-servers",
-        "workspace", "requests", "web", "images", "previews",
-    ]  # fmt: skip
+    tool_groups: list[Annotated[Name, AfterValidator(_tool_group)]] = USUAL_TOOL_GROUPS
 
 
 class Tier(Strict):
@@ -101,8 +140,8 @@ class Tier(Strict):
     cap_usd: float = Field(gt=0)
     session_minutes: int = Field(gt=0, le=1440)
     steps: int = Field(gt=0)
-    model: str
-    cheap_model: str
+    model: Model
+    cheap_model: Model
     helpers: int = Field(2, ge=0, le=8)
 
 
@@ -133,12 +172,27 @@ DEFAULT_ROLES = {
         instructions="You are a software developer. Work on branches named ai/…, run the tests, "
         "and push when the change is ready for review.",
         site_lists=IMAGE_SITE_LISTS,
-        tool_groups=[*Role().tool_groups, "desktop"],
+        tool_groups=[*USUAL_TOOL_GROUPS, "desktop"],
     ),
     "research-analyst": Role(
         instructions="You are a research analyst. Say where each fact comes from."
     ),
 }
+
+
+def _laid_over(built_in: Mapping[str, Strict]) -> BeforeValidator:
+    """A table that is named like a built-in one changes only what it sets."""
+
+    def merge(own: Any) -> Any:
+        if not isinstance(own, dict):
+            return own
+        entries = {name: entry.model_dump() for name, entry in built_in.items()}
+        for name, entry in own.items():
+            base = entries.get(folded(name), {})
+            entries[folded(name)] = base | entry if isinstance(entry, dict) else entry
+        return entries
+
+    return BeforeValidator(merge)
 
 
 class PublicName(Strict):
@@ -156,47 +210,20 @@ class Settings(Strict):
     resolvers: list[IPv4Address] = Field(
         [IPv4Address("185.12.64.1"), IPv4Address("185.12.64.2")], min_length=1
     )
-    time_servers: list[str] = ["ntp1.hetzner.de", "ntp2.hetzner.com", "ntp3.hetzner.net"]
-    release_keys: list[str] = []
+    time_servers: list[Annotated[str, AfterValidator(_time_server)]] = Field(
+        ["ntp1.hetzner.de", "ntp2.hetzner.com", "ntp3.hetzner.net"], min_length=1
+    )
+    release_keys: list[ReleaseKey] = []
     base_sites: list[SiteEntry] = []
-    site_lists: dict[Name, Annotated[list[SiteEntry], Field(max_length=500)]] = {}
+    site_lists: Annotated[dict[Name, SiteList], Distinct] = {}
     default_role: Name = "assistant"
     default_tier: Name = "standard"
-    roles: dict[Name, Role] = DEFAULT_ROLES
-    tiers: dict[Name, Tier] = DEFAULT_TIERS
+    roles: Annotated[dict[Name, Role], _laid_over(DEFAULT_ROLES), Distinct] = DEFAULT_ROLES
+    tiers: Annotated[dict[Name, Tier], _laid_over(DEFAULT_TIERS), Distinct] = DEFAULT_TIERS
     cloud: CloudSettings = CloudSettings()
     public: PublicName | None = None
 
     _tables: dict[type[SettingsTable], Any] = PrivateAttr(default_factory=dict)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _lay_over_the_built_in_roles_and_tiers(cls, given: dict[str, Any]) -> dict[str, Any]:
-        merged = dict(given)
-        for key, built_in in (("roles", DEFAULT_ROLES), ("tiers", DEFAULT_TIERS)):
-            if isinstance(own := given.get(key, {}), dict):
-                entries = {name: entry.model_dump() for name, entry in built_in.items()}
-                for name, entry in own.items():
-                    base = entries.get(folded(name), {})
-                    entries[folded(name)] = base | entry if isinstance(entry, dict) else entry
-                merged[key] = entries
-        return merged
-
-    @model_validator(mode="after")
-    def _check_references(self) -> "Settings":
-        if self.default_role not in self.roles:
-            raise ValueError(f"default_role: there is no role {self.default_role}")
-        if self.default_tier not in self.tiers:
-            raise ValueError(f"default_tier: there is no tier {self.default_tier}")
-        if self.public and urlsplit(self.public.url).hostname == self.host:
-            raise ValueError(
-                "public.url: give a second name; machines trust only our own authority"
-            )
-        lists = {*self.site_lists, *IMAGE_SITE_LISTS}
-        for name, role in self.roles.items():
-            if unknown := set(role.site_lists) - lists:
-                raise ValueError(f"roles.{name}: there is no site list {min(unknown)}")
-        return self
 
     @property
     def host(self) -> str:
@@ -221,10 +248,23 @@ class Settings(Strict):
         return self.tiers[name]
 
 
+def _check_references(settings: Settings, file: TomlFile) -> None:
+    if settings.default_role not in settings.roles:
+        raise file.fault(["default_role"], f"there is no role {settings.default_role}")
+    if settings.default_tier not in settings.tiers:
+        raise file.fault(["default_tier"], f"there is no tier {settings.default_tier}")
+    if settings.public and urlsplit(settings.public.url).hostname == settings.host:
+        raise file.fault(["public", "url"], "give a second name; machines trust only our authority")
+    for name, role in settings.roles.items():
+        if unknown := set(role.site_lists) - {*settings.site_lists, *IMAGE_SITE_LISTS}:
+            raise file.fault(["roles", name, "site_lists"], f"there is no site list {min(unknown)}")
+
+
 def parse_settings(file: TomlFile, tables: Iterable[type[SettingsTable]]) -> Settings:
     values = dict(file.values)
     parsed = {kind: file.check(kind, values.pop(kind.TABLE, {}), kind.TABLE) for kind in tables}
     settings = file.check(Settings, values)
+    _check_references(settings, file)
     settings._tables = parsed
     return settings
 
@@ -232,4 +272,8 @@ def parse_settings(file: TomlFile, tables: Iterable[type[SettingsTable]]) -> Set
 def read_settings(folder: Path, tables: Iterable[type[SettingsTable]]) -> Settings:
     if not (folder / SETTINGS_FILE).exists():
         raise Refusal(f"{folder} holds no controller; make one with `fleet init`")
+    # What root wrote there, such as a new master key, the controller's own user could not read.
+    if (uid := folder.stat().st_uid) != os.geteuid():
+        owner = next((user.pw_name for user in pwd.getpwall() if user.pw_uid == uid), uid)
+        raise Refusal(f"{folder} belongs to {owner}; run this as `runuser -u {owner} -- fleet …`")
     return parse_settings(TomlFile.read(folder / SETTINGS_FILE), tables)

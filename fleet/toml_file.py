@@ -3,6 +3,7 @@
 import codecs
 import re
 import tomllib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -43,6 +44,8 @@ class TomlFile:
             raise Refusal(f"{name}, line {line}: not UTF-8; save the file as UTF-8") from None
         except tomllib.TOMLDecodeError as error:
             raise Refusal(f"{name} is not valid TOML: {error}") from None
+        except ValueError:
+            raise Refusal(f"{name} holds a number that is too long") from None
         except RecursionError:
             raise Refusal(f"{name} is nested too deeply") from None
 
@@ -50,17 +53,26 @@ class TomlFile:
         try:
             return model.model_validate(values)
         except ValidationError as error:
-            fault = error.errors()[0]
-            keys = (*table, *fault["loc"])
-            line = self._line_of([str(key) for key in keys if isinstance(key, str)])
-            place = f"{self.name}, line {line}" if line else self.name
-            raise Refusal(f"{place}: {describe_faults([{**fault, 'loc': keys}])}") from None
+            # A misspelt name also makes the right one missing; the misspelling is what has a line.
+            first = min(error.errors(), key=lambda fault: fault["type"] == "missing")
+            reason = describe_faults([{**first, "loc": ()}])
+            raise self.fault([*table, *first["loc"]], reason, first["input"]) from None
 
-    def _line_of(self, keys: list[str]) -> int | None:
+    def fault(self, path: Sequence[str | int], reason: str, value: object = None) -> Refusal:
+        keys = [key for key in path if isinstance(key, str) and key != "[key]"]
+        position = self._position_of(keys)
+        if position is None:
+            return Refusal(f"{self.name}: {'.'.join(keys)}: {reason}")
+        if isinstance(path[-1], int) and isinstance(value, str):  # a list may span many lines
+            position = max(position, self.text.find(f'"{value}"', position))
+        line = self.text.count("\n", 0, position) + 1
+        return Refusal(f"{self.name}, line {line}: {'.'.join(keys)}: {reason}")
+
+    def _position_of(self, keys: list[str]) -> int | None:
         """The parser keeps no positions, so follow the keys down through the text."""
         position = None
         for key in keys:
             pattern = rf"""(?im)^[^#=\n]*?(?<![\w-]){re.escape(key)}["']?\s*[.=\]]"""
             if found := re.compile(pattern).search(self.text, position or 0):
                 position = found.start()
-        return None if position is None else self.text.count("\n", 0, position) + 1
+        return position

@@ -6,18 +6,9 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from fleet.employees.terms import Terms
-from fleet.names import Line, Name, SiteEntry, TimeZone
+from fleet.names import Distinct, Line, Name, SiteEntry, TimeZone
 from fleet.settings import Strict
 from fleet.work.texts import MAX_BRIEF_CHARS, RoutineBrief, Tidied
-
-
-def _distinct(table: Any) -> Any:
-    """Names are read without regard to case, so one entry could silently replace another."""
-    seen: dict[str, str] = {}
-    for name in table if isinstance(table, dict) else ():
-        if (earlier := seen.setdefault(name.strip().casefold(), name)) != name:
-            raise ValueError(f"{earlier!r} and {name!r} are the same name")
-    return table
 
 
 def _listed(value: Any) -> Any:
@@ -30,9 +21,6 @@ def _days(value: Any) -> Any:
 
 def _time(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime.time) else value
-
-
-Distinct = BeforeValidator(_distinct)
 
 
 class WantedRoutine(Strict):
