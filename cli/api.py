@@ -37,6 +37,8 @@ def unreachable(context: Context, error: Exception) -> Unreachable:
     advice = "is `fleet serve` running? (`fleet context list` shows where commands go)"
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         advice = "give the controller's ca.pem to `fleet context add --ca`"
+    elif isinstance(error, httpx.ReadTimeout):
+        advice = "it may still do what you asked; look at `fleet journal` before you ask again"
     reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
     return Unreachable(f"cannot reach the controller at {context.url}: {reason}\n{advice}")
 
@@ -99,12 +101,19 @@ def _complaint(response: httpx.Response) -> str:
     try:
         return str(response.json()["error"])
     except (ValueError, KeyError, TypeError):
-        return f"{current_context().url} answered {response.status_code}; is it a controller?"
+        return _strange(response)
+
+
+def _strange(response: httpx.Response) -> str:
+    return f"{current_context().url} gave a strange {response.status_code}; is it a controller?"
 
 
 def request(method: str, path: str, **options: Any) -> Any:
     with stream(method, path, **options) as response:
-        return response.json() if response.read() else None
+        try:
+            return response.json() if response.read() else None
+        except ValueError:
+            raise Refusal(_strange(response)) from None
 
 
 def get(path: str, **query: Any) -> Any:

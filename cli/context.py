@@ -3,12 +3,17 @@ from typing import Annotated
 
 import typer
 
-from cli.contexts import editing_contexts, make_context, read_contexts
+from cli.contexts import context_names, editing_contexts, make_context, overrides, read_contexts
 from cli.output import Format, Output, read_secret, say, show_list
 
 app = typer.Typer(no_args_is_help=True)
 
-ContextName = Annotated[str, typer.Argument(autocompletion=lambda: list(read_contexts().known))]
+ContextName = Annotated[str, typer.Argument(autocompletion=context_names)]
+
+
+def _say_selected(url: str) -> None:
+    unless = f", once you unset {' and '.join(overrides())}" if overrides() else ""
+    say(f"Commands now go to {url}{unless}.")
 
 
 @app.command()
@@ -22,16 +27,17 @@ def add(
     """Add a controller and select it. The token is read from standard input."""
     context = make_context(url, read_secret("Token"), ca)
     with editing_contexts() as contexts:
-        contexts.known[name], contexts.selected = context, name
-    say(f"Commands now go to {context.url}.")
+        contexts.require_free(name, context.url)
+        contexts.select_new(name, context)
+    _say_selected(context.url)
 
 
 @app.command()
 def use(name: ContextName) -> None:
     """Send commands to this controller."""
     with editing_contexts() as contexts:
-        say(f"Commands now go to {contexts.named(name).url}.")
-        contexts.selected = name
+        url, contexts.selected = contexts.named(name).url, name
+    _say_selected(url)
 
 
 @app.command("list")
@@ -50,6 +56,5 @@ def remove(name: ContextName) -> None:
     """Forget a controller and its token."""
     with editing_contexts() as contexts:
         contexts.named(name)
-        del contexts.known[name]
-        if contexts.selected == name:
-            contexts.selected = None
+        contexts.forget(name)
+    say(f"Forgot {name}. Its token works until it is revoked.")

@@ -3,15 +3,18 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from core.durable import write_durably
 from core.errors import Refusal
 from core.home import fleet_home
 
 UNIX = "unix:"
+# Each of these beats the selected context, or a part of it.
+OVERRIDES = ("FLEET_URL", "FLEET_TOKEN", "FLEET_CONTEXT")
 
 
 class Choice:
@@ -41,6 +44,22 @@ class Contexts:
             raise Refusal(f"there is no context {name!r}; see `fleet context list`")
         return self.known[name]
 
+    def select_new(self, name: str, context: Context) -> None:
+        self.known[name], self.selected = context, name
+
+    def require_free(self, name: str, url: str) -> None:
+        """A context may hold the only copy of another controller's token."""
+        if name in self.known and self.known[name].url != url:
+            raise Refusal(
+                f"the context {name} leads to {self.known[name].url}; "
+                f"choose another name, or run `fleet context remove {name}`"
+            )
+
+    def forget(self, name: str) -> None:
+        self.known.pop(name, None)
+        if self.selected == name:
+            self.selected = None
+
 
 def _file() -> Path:
     return fleet_home() / "contexts.json"
@@ -57,6 +76,10 @@ def read_contexts() -> Contexts:
         raise Refusal(f"{_file()} is damaged; remove it and add the contexts again") from None
 
 
+def context_names() -> list[str]:
+    return list(read_contexts().known)
+
+
 @contextmanager
 def editing_contexts() -> Iterator[Contexts]:
     contexts = read_contexts()
@@ -66,15 +89,31 @@ def editing_contexts() -> Iterator[Contexts]:
 
 
 def make_context(url: str, token: str, authority_file: Path | None) -> Context:
-    url, token = url.strip().rstrip("/"), token.strip().removeprefix("\ufeff")
-    if not url.startswith(UNIX):
-        scheme, separator, rest = url.rpartition("://")
-        if separator and scheme.lower() != "https":
-            raise Refusal("a controller's address is https://NAME or unix:PATH")
-        url = f"https://{rest}"
+    authority = authority_file.read_text("utf-8-sig", "replace") if authority_file else None
+    return Context(_address(url.strip()), _token(token), authority)
+
+
+def _address(typed: str) -> str:
+    if typed.startswith(UNIX):
+        return typed
+    with suppress(ValueError):
+        url = urlsplit(typed if "://" in typed else f"https://{typed}")
+        # The API's own address is as likely to be pasted as the controller's.
+        is_plain = url.path.rstrip("/") in ("", "/v1") and not (url.query or url.username)
+        if url.scheme == "https" and url.hostname and url.port != 0 and is_plain:
+            return f"https://{url.netloc.lower()}"
+    raise Refusal("a controller's address is https://NAME or unix:PATH")
+
+
+def _token(typed: str) -> str:
+    token = typed.strip().removeprefix("\ufeff")
     if not (token and token.isascii() and token.isprintable() and " " not in token):
         raise Refusal("that is not a token: it is empty, or holds spaces or odd characters")
-    return Context(url, token, authority_file.read_text("utf-8-sig") if authority_file else None)
+    return token
+
+
+def overrides() -> list[str]:
+    return [name for name in OVERRIDES if os.environ.get(name)]
 
 
 def current_context() -> Context:
@@ -93,6 +132,4 @@ def current_context() -> Context:
             "no controller is chosen; run `fleet lab up`, `fleet init` or `fleet context add`"
         )
     stored = contexts.named(name)
-    if token:
-        return Context(stored.url, make_context(stored.url, token, None).token, stored.authority)
-    return stored
+    return replace(stored, token=_token(token)) if token else stored

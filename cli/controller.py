@@ -52,10 +52,11 @@ def init(
     folder = controller_folder(folder)
     given = TomlFile.read(settings) if settings else TomlFile("--url", "", {})
     keys = [str(read_public_key(path)) for path in release_key or ()]
+    socket = f"{UNIX}{folder / SOCKET_FILE}"
     with editing_contexts() as contexts:
+        contexts.require_free(context, socket)
         token = initialise(folder, given, url, keys, os.environ, getpass.getuser())
-        contexts.known[context] = Context(f"{UNIX}{folder / SOCKET_FILE}", token)
-        contexts.selected = context
+        contexts.select_new(context, Context(socket, token))
     say(f"Made {folder}, and selected the context {context}.")
     if not os.environ.get("HCLOUD_TOKEN"):
         say("HCLOUD_TOKEN was not set: give it later with `fleet secret set HCLOUD_TOKEN`.")

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from cli import lab_fault, lab_repo, lab_workspace
-from cli.contexts import editing_contexts
+from cli.contexts import editing_contexts, overrides
 from cli.output import Format, Output, show_json, show_list
 from core.errors import Refusal
 from core.policy.sites import normalise_entry
@@ -58,10 +58,13 @@ def up(
         Path | None, typer.Option(help="The public key that releases must be signed with.")
     ] = None,
     image: Annotated[
-        Variant | None, typer.Option(help="slim, or full with a desktop and npm.")
+        Variant | None,
+        typer.Option(case_sensitive=False, help="slim, or full with a desktop and npm."),
     ] = None,
 ) -> None:
     """Start the lab, unless it is running, and select the context "lab"."""
+    if astray := [name for name in overrides() if os.environ[name] != CONTEXT_NAME]:
+        raise Refusal(f"unset {' and '.join(astray)}, or commands for the lab would go elsewhere")
     lifecycle.up(LabFolder.current(), image, release_key)
     with editing_contexts() as contexts:
         contexts.selected = CONTEXT_NAME
@@ -96,13 +99,11 @@ def status(output: Output = Format.TABLE) -> None:
 
 
 @app.command()
-def down(yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False) -> None:
+def down() -> None:
     """Remove the lab, with its machines and its controller's data."""
     lifecycle.down(LabFolder.current())
     with editing_contexts() as contexts:
-        contexts.known.pop(CONTEXT_NAME, None)
-        if contexts.selected == CONTEXT_NAME:
-            contexts.selected = None
+        contexts.forget(CONTEXT_NAME)
     typer.echo("The lab is down.")
 
 

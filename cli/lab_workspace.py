@@ -6,11 +6,18 @@ import typer
 
 from cli import api
 from cli.api import CustomerName, EmployeeName
+from cli.contexts import Choice
 from cli.output import Format, Output, show_done, show_one
 from lab.client import LabClient
-from lab.layout import CONTROLLER_HOST
+from lab.layout import CONTEXT_NAME, CONTROLLER_HOST
 
 app = typer.Typer(help="Use the lab's small workspace.", no_args_is_help=True)
+
+
+@app.callback()
+def _use_the_labs_controller() -> None:
+    # `connect` would otherwise give the lab a token of whichever fleet is selected.
+    Choice.by_flag = CONTEXT_NAME
 
 
 def _workspace(method: str, path: str, body: object = None) -> Any:

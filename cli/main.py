@@ -3,11 +3,13 @@
 import importlib
 import io
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from cli import contexts
+from cli.output import say
 from core.errors import Refusal
 
 # Name: the typer apps that make it up, as `module` or `module:app`, and its line in the help.
@@ -70,10 +72,34 @@ def _load(name: str) -> Any:
     first, *others = apps
     for other in others:
         first.add_typer(other)
-    first._add_completion, first.rich_markup_mode = False, None
-    command = typer.main.get_command(first)
+    command = _as_command(first)
     command.name, command.help = name, command.help or summary
+    _accept_yes(command)
     return command
+
+
+def _as_command(app: typer.Typer) -> Any:
+    app._add_completion, app.rich_markup_mode = False, None
+    return typer.main.get_command(app)
+
+
+_unasked = typer.Typer()
+
+
+@_unasked.command()
+def _yes(
+    _: Annotated[bool, typer.Option("--yes", hidden=True, expose_value=False)] = False,
+) -> None:
+    """Only holds the option."""
+
+
+def _accept_yes(command: Any) -> None:
+    """A script need not know which commands ask. After a CMD, --yes would be that program's."""
+    if isinstance(command, TyperGroup):
+        for verb in command.commands.values():
+            _accept_yes(verb)
+    elif not {"yes", "command"} & {parameter.name for parameter in command.params}:
+        command.params += _as_command(_unasked).params
 
 
 class _Commands(TyperGroup):
@@ -85,10 +111,10 @@ class _Commands(TyperGroup):
         }
         super().__init__(**options)
 
-    def _click_resolve_command(self, ctx: Any, args: list[str]) -> Any:
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in COMMANDS:
             self.commands[args[0]] = _load(args[0])
-        return super()._click_resolve_command(ctx, args)
+        return super().resolve_command(ctx, args)
 
 
 app = typer.Typer(
@@ -108,10 +134,21 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _choose_context(name: str | None) -> None:
+    """As a callback of the option, it also runs for shell completion."""
+    contexts.Choice.by_flag = name
+
+
 @app.callback()
 def fleet(
-    context: Annotated[
-        str | None, typer.Option(help="The context to use, instead of the selected one.")
+    _context: Annotated[
+        str | None,
+        typer.Option(
+            "--context",
+            callback=_choose_context,
+            autocompletion=contexts.context_names,
+            help="The context to use, instead of the selected one.",
+        ),
     ] = None,
     _: Annotated[
         bool,
@@ -121,10 +158,11 @@ def fleet(
     ] = False,
 ) -> None:
     """Run AI employees on machines of their own, behind allow-listing gateways."""
-    if context:
-        from cli import contexts
 
-        contexts.Choice.by_flag = context
+
+def _fail(status: int, message: str) -> NoReturn:
+    say(f"fleet: {message}")
+    sys.exit(status)
 
 
 def main() -> None:
@@ -132,9 +170,17 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="fleet")
-    except (Refusal, OSError) as error:
-        from cli.output import plain
-
-        print(f"fleet: {plain(str(error), lines=True)}", file=sys.stderr)
-        sys.exit(1)
+        sys.exit(app(prog_name="fleet", standalone_mode=False))
+    except Refusal as refusal:
+        _fail(1, str(refusal))
+    except OSError as error:
+        _fail(1, f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except typer.Abort:
+        _fail(1, "nothing was changed")
+    except typer.TyperException as mistake:
+        text, place = mistake.format_message(), getattr(mistake, "ctx", None)
+        if text.startswith("Usage:"):  # a noun without a verb gets its help
+            say(text)
+            sys.exit(mistake.exit_code)
+        command = place.command_path if place else "fleet"
+        _fail(mistake.exit_code, f"{' '.join(text.split())}\nSee `{command} --help`.")

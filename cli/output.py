@@ -1,6 +1,7 @@
 """Printing. Whatever people and employees wrote reaches the terminal as plain text."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -108,9 +109,9 @@ def show_done(value: Any, output: Format, sentence: str) -> None:
 def confirm(question: str, yes: bool) -> None:
     if yes:
         return
-    if not sys.stdin.isatty():
+    if not os.isatty(0):
         raise Refusal(f"{question} There is no terminal to ask on; pass --yes.")
-    if not typer.confirm(plain(question), err=True):
+    if not typer.confirm(plain(question, lines=True), err=True):
         raise Refusal("nothing was changed")
 
 

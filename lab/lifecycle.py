@@ -16,9 +16,16 @@ from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
 from core.errors import Refusal
 from lab.client import LabClient
 from lab.keeper import remove_cgroup
-from lab.layout import LabFolder
+from lab.layout import FLEET, LabFolder
 
 _START_TIMEOUT_S = 180
+# What a lab runs beyond Debian's essential programs, and the package of each.
+PROGRAMS = {
+    "git": "git",
+    "ip": "iproute2",
+    "mmdebstrap": "mmdebstrap debian-archive-keyring",
+    "systemd-nspawn": "systemd-container",
+}
 
 
 class Plan(BaseModel):
@@ -32,7 +39,14 @@ class Plan(BaseModel):
 
 def require_root() -> None:
     if sys.platform != "linux" or os.geteuid() != 0:
-        raise Refusal("the lab needs Linux and root; run the command with sudo")
+        raise Refusal(f"the lab needs Linux and root; run the command as `sudo {FLEET} …`")
+
+
+def require_host() -> None:
+    """An installed wheel, unlike scripts/setup, brings no system packages."""
+    require_root()
+    if missing := [package for program, package in PROGRAMS.items() if not shutil.which(program)]:
+        raise Refusal(f"the lab needs more programs: apt-get install {' '.join(missing)}")
 
 
 def is_up(folder: LabFolder) -> bool:
@@ -56,7 +70,7 @@ def up(
     from images.tree import image_layers, project_version
     from updater.keyfiles import read_public_key
 
-    require_root()
+    require_host()
     key = read_public_key(release_key).encode() if release_key else None
     started = False
     if not is_up(folder):

@@ -12,7 +12,7 @@ from images.tree import image_layers
 from lab.demo import scenes
 from lab.demo.tour import Scene, Tour
 from lab.handle import Lab
-from lab.lifecycle import require_root, temporary_lab
+from lab.lifecycle import require_host, temporary_lab
 
 
 def find_scenes() -> list[Scene]:
@@ -22,7 +22,7 @@ def find_scenes() -> list[Scene]:
 
 
 def play(console: Console) -> None:
-    require_root()
+    require_host()
     image_layers()
     started = time.monotonic()
     console.print("Starting a lab: a cloud, an internet and the controller, all on this machine.")

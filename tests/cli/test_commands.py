@@ -61,6 +61,10 @@ def test_every_command_has_help(name):
         (["customer", "add", "Acme"], {}, "already exists"),
         (["customer", "add", "a_b\x1b[2J"], {}, "not a valid name"),
         (["customer", "delete", "acme"], {}, "pass --yes"),
+        (["memory", "set", "ada", "/nowhere"], {}, "fleet: /nowhere: No such file"),
+        (["status"], {"FLEET_URL": "https://localhost:port"}, "https://NAME or unix:PATH"),
+        (["lab", "up"], {}, "unset FLEET_URL and FLEET_TOKEN"),
+        (["lab", "workspace", "show", "acme"], {}, "there is no context 'lab'"),
     ],
 )
 def test_a_refusal_is_a_line_or_two_and_exit_one(run, arguments, environment, words):
@@ -71,8 +75,27 @@ def test_a_refusal_is_a_line_or_two_and_exit_one(run, arguments, environment, wo
     assert "\x1b" not in done.stderr
 
 
-def test_a_mistake_in_usage_is_exit_two(run):
-    assert run("employee", "hire", "bob").returncode == 2
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("employee hire bob", "Missing option '--customer'"),
+        ("employe list", "Did you mean 'employee'"),
+        ("lab kill", "gateway, computer"),
+        ("exec ada apt-get --yes", "No such option"),
+    ],
+)
+def test_a_mistake_in_usage_is_two_lines_and_exit_two(run, arguments, words):
+    done = run(*arguments.split())
+    cause, advice = done.stderr.splitlines()
+    assert (done.returncode, words in cause, "--help" in advice) == (2, True, True)
+
+
+def test_a_noun_alone_lists_its_verbs(run):
+    assert "\n  allow " in run("site").stderr
+
+
+def test_a_command_that_does_not_ask_takes_yes_too(run):
+    assert run("site", "check", "ada", "example.com", "--yes").stdout.startswith("example.com is")
 
 
 def test_a_context_reaches_the_controller_over_tls_with_its_authority_only(run, fleet):
@@ -82,6 +105,14 @@ def test_a_context_reaches_the_controller_over_tls_with_its_authority_only(run, 
     run(*add, "--ca", fleet.folder / "ca.pem", stdin=f"{fleet.token}\r\n")
     listed = run("--context", "remote", "employee", "list", "-o", "json")
     assert [each["name"] for each in json.loads(listed.stdout)] == ["ada"]
+
+
+def test_a_context_is_not_overwritten_by_another_controllers(run, fleet, tmp_path):
+    run("context", "add", "local", "--url", f"{fleet.url}/v1/", stdin=fleet.token)
+    for command in (["init", "--dir", tmp_path / "new"], ["context", "add", "local"]):
+        done = run(*command, "--url", "other.example.com", stdin="fleet_other")
+        assert f"the context local leads to {fleet.url};" in done.stderr
+    assert not (tmp_path / "new").exists()
 
 
 def test_completion_knows_live_names(run):
