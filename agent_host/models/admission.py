@@ -5,14 +5,17 @@ plugins, server-side tools, PDF readers, model suffixes), and gains more. So thi
 known to be harmless, and the request that leaves is built afresh from it.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from core.errors import Refusal
 from core.link.work import Models
 
 MAX_REQUEST_BYTES = 16 * 1024 * 1024
+# Parsing holds the whole daemon up, and its time and memory go by the number of values.
+MAX_VALUES = 500_000
 
 PASSED_FIELDS = {
     "frequency_penalty",
@@ -64,12 +67,21 @@ IMAGE_PREFIXES = tuple(f"data:image/{kind};base64," for kind in ("png", "jpeg", 
 Json = dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Admitted:
+    body: bytes
+    model: str
+    max_output_tokens: int | None
+
+
 def allowed_models(models: Models) -> list[str]:
     return list(dict.fromkeys([models.main, models.cheap, *models.others]))
 
 
-def admit(body: bytes, models: Models) -> Json:
+def admit(body: bytes, models: Models) -> Admitted:
     """The chat completion request to send in the place of `body`, or a Refusal."""
+    if len(body) > 2 * MAX_VALUES and sum(map(body.count, b",[{")) > MAX_VALUES:
+        raise Refusal(f"a request may hold at most {MAX_VALUES:,} commas and brackets")
     try:
         request = _object(from_json(body, allow_inf_nan=False), "the request")
     except ValueError as error:
@@ -98,7 +110,15 @@ def admit(body: bytes, models: Models) -> Json:
         "data_collection": "deny",
         "zdr": True,
     }
-    return admitted
+    return Admitted(to_json(admitted), request["model"], _output_limit(request))
+
+
+def _output_limit(request: Json) -> int | None:
+    given = [request.get(name) for name in ("max_tokens", "max_completion_tokens")]
+    limits = [limit for limit in given if limit is not None]
+    if not all(type(limit) is int and limit > 0 for limit in limits):
+        raise Refusal("max_tokens must be a whole number above 0")
+    return max(limits, default=None)
 
 
 def _message(value: object) -> Json:

@@ -8,11 +8,10 @@ from http import HTTPStatus
 
 import aiohttp
 from aiohttp import web
-from pydantic_core import to_json
 
-from agent_host.models.admission import MAX_REQUEST_BYTES, Json, admit, allowed_models
+from agent_host.models.admission import MAX_REQUEST_BYTES, Admitted, admit, allowed_models
 from agent_host.models.bill import Bill
-from agent_host.models.meter import Meter, Verdict
+from agent_host.models.meter import Meter, Verdict, worst_cost_usd
 from agent_host.outbound import probing_socket
 from core.errors import Refusal
 from core.link.work import ModelSpend, Outcome, Session
@@ -118,27 +117,26 @@ class Relay:
             return error(403, "the work session has ended")
         if verdict is not Verdict.GO:
             return self._refuse_at_cap(verdict)
-        self.meter.open()
+        worst_usd = worst_cost_usd(len(admitted.body), admitted.max_output_tokens)
+        self.meter.open(worst_usd)
         spend = ModelSpend(
-            session_id=self._session.id, call_id=uuid.uuid4().hex, model=admitted["model"]
+            session_id=self._session.id, call_id=uuid.uuid4().hex, model=admitted.model
         )
         bill = Bill()
         try:
             return await self._forward(request, admitted, spend, bill)
         finally:
-            self.meter.close(bill.usage.cost)
+            self.meter.close(worst_usd, bill.usage.cost)
             self._changed.set()
             if bill.usage.cost != 0 or bill.generation_id:
                 await asyncio.shield(self._report(priced(spend, bill)))
 
     async def _forward(
-        self, request: web.Request, admitted: Json, spend: ModelSpend, bill: Bill
+        self, request: web.Request, admitted: Admitted, spend: ModelSpend, bill: Bill
     ) -> web.StreamResponse:
         url = f"{self._session.models.base_url}/chat/completions"
         try:
-            async with self._client.post(
-                url, data=to_json(admitted), allow_redirects=False
-            ) as answer:
+            async with self._client.post(url, data=admitted.body, allow_redirects=False) as answer:
                 if answer.status == HTTPStatus.OK:
                     return await self._pass_on(request, answer, spend, bill)
                 bill.usage.cost = 0

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agent_host.models.admission import MAX_REQUEST_BYTES, admit
+from agent_host.models.admission import MAX_REQUEST_BYTES, MAX_VALUES, admit
 from agent_host.models.bill import Bill
 from agent_host.models.meter import MAX_OPEN_CALLS, Meter, Verdict
 from core.errors import Refusal
@@ -57,6 +57,7 @@ def rig():
         {"tools": [{"type": "openrouter:web_search"}]},
         {"tool_choice": {"type": "openrouter:shell"}},
         {"n": 50},
+        *({"max_tokens": limit} for limit in (0, -1, 0.5, "1", True)),
         with_part({"type": "file", "file": {"file_data": "data:application/pdf;base64,AA=="}}),
         with_part({"type": "image_url", "image_url": {"url": "https://example.com/a.png"}}),
         with_part({"type": "image_url", "image_url": {"url": "data:application/pdf;base64,AA=="}}),
@@ -74,6 +75,13 @@ def test_malformed_requests_are_refused(body):
         admit(body, MODELS)
 
 
+def test_a_request_of_countless_values_is_refused_and_a_long_text_is_not():
+    with pytest.raises(Refusal, match="commas and brackets"):
+        admit(json.dumps(HELLO | {"messages": [{}] * MAX_VALUES}).encode(), MODELS)
+    long = with_part({"type": "text", "text": "Some words, and more. " * 200_000})
+    assert admit(json.dumps(HELLO | long).encode(), MODELS).model == "lab/main"
+
+
 def test_no_listed_provider_admits_nothing():
     with pytest.raises(Refusal, match="no model provider"):
         admit(json.dumps(HELLO).encode(), MODELS.model_copy(update={"providers": []}))
@@ -84,7 +92,7 @@ def test_no_listed_provider_admits_nothing():
 )
 def test_whatever_is_admitted_is_pinned(change):
     try:
-        admitted = admit(json.dumps(HELLO | change).encode(), MODELS)
+        admitted = json.loads(admit(json.dumps(HELLO | change).encode(), MODELS).body)
     except Refusal:
         return
     assert admitted["provider"] == PIN
@@ -107,19 +115,46 @@ def test_the_cost_is_found_however_the_stream_is_cut(sizes, newline):
     assert (bill.generation_id, bill.usage.cost, bill.failed) == ("gen-1", 0.25, False)
 
 
-@given(st.integers(1, 30), st.integers(0, 40), st.integers(1, 9), st.lists(st.booleans()))
-def test_calls_of_one_price_pass_the_budget_by_less_than_one(max_calls, budget, price, starts):
-    meter = Meter(max_calls, budget)
-    for starting in starts:
+@given(
+    st.integers(1, 30),
+    st.integers(0, 60),
+    st.lists(st.tuples(st.booleans(), st.integers(0, 20), st.integers(0, 3))),
+)
+def test_only_the_last_call_can_pass_the_budget(max_calls, budget, moves):
+    meter, billed, open_calls = Meter(max_calls, budget), 0, []
+    for starting, price, margin in moves:
         verdict = meter.judge()
-        assert verdict is not Verdict.WAIT or meter.open_calls
+        assert verdict is not Verdict.WAIT or open_calls
         if starting and verdict is Verdict.GO:
-            meter.open()
-        elif meter.open_calls:
-            meter.close(price)
+            assert billed < budget
+            billed += price
+            meter.open(price + margin)
+            open_calls.append((price + margin, price))
+        elif open_calls:
+            meter.close(*open_calls.pop(margin % len(open_calls)))
         assert meter.calls <= max_calls
-        assert meter.open_calls <= MAX_OPEN_CALLS
-        assert meter.calls * price < budget + price
+        assert len(open_calls) <= MAX_OPEN_CALLS
+
+
+def test_a_cheap_call_does_not_open_the_way_for_many_dear_ones(rig):
+    rig.begin(budget_usd=3)
+    rig.account.model.play(Turn(cost=0.001), Turn(text="dear", cost=2, pause_s=0.05), forever=True)
+    rig.http.post(PATH, json=HELLO)
+    with ThreadPoolExecutor(8) as pool:
+        statuses = pool.map(lambda _: rig.http.post(PATH, json=STREAM).status_code, range(8))
+        assert sorted(statuses) == [200] * 2 + [402] * 6
+
+
+def test_far_from_the_cap_calls_run_side_by_side(rig):
+    rig.account.model.play("first", Turn(hold="all"), forever=True)
+    rig.http.post(PATH, json=HELLO)
+    with ThreadPoolExecutor(8) as pool:
+        for _ in range(8):
+            pool.submit(rig.http.post, PATH, json=STREAM | {"max_tokens": 16_384})
+        try:
+            until(lambda: len(rig.account.requests) == 9 and "all" in rig.account.holds)
+        finally:
+            rig.release("all")
 
 
 def test_the_route_and_headers_are_the_daemons_whatever_the_request_says(rig):
