@@ -108,7 +108,7 @@ class ManagedGateway:
             await self._link.connected.wait()
             try:
                 await self._report()
-            except sqlite3.Error as error:  # A full disk must not stop the traffic.
+            except (OSError, sqlite3.Error) as error:  # A full disk must not stop the traffic.
                 log.error("cannot report the records, and will try again: %s", error)
             await asyncio.sleep(REPORT_EVERY_S)
 

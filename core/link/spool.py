@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from core.link.frames import Filed, body_of, encode, name_of
@@ -21,8 +22,11 @@ class Spool:
     def add(self, report: Report) -> None:
         # The largest number holds the real one's place, so the size check covers what is sent.
         frame = encode(Filed(sequence=2**63 - 1, name=name_of(report), body=body_of(report)))
-        with self._lock:
-            self._db.execute("INSERT INTO reports (frame) VALUES (?)", (frame,))
+        try:
+            with self._lock:
+                self._db.execute("INSERT INTO reports (frame) VALUES (?)", (frame,))
+        except sqlite3.OperationalError as error:
+            raise OSError(f"cannot store a report: {error}") from error
 
     def after(self, sequence: int, limit: int) -> list[Filed]:
         with self._lock:
@@ -36,5 +40,6 @@ class Spool:
         ]
 
     def drop_through(self, sequence: int) -> None:
-        with self._lock:
+        # Deleting needs room too. What stays is sent again, and the controller knows a repeat.
+        with self._lock, suppress(sqlite3.OperationalError):
             self._db.execute("DELETE FROM reports WHERE sequence <= ?", (sequence,))

@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 
 from core.errors import Refusal
+from core.link.spool import Spool
+from core.link.updates import SystemUpdateFailed
 from tests.updater.rig import (
     Caller,
     describe,
@@ -225,3 +227,14 @@ def test_a_disk_that_fills_during_unpacking_leaves_no_trace(small_disk, release,
         with pytest.raises(Refusal, match="No space left"):
             stage_release(release, root / "releases", {"1.0"})
         assert os.listdir(root / "releases") == ["1.0"]
+
+
+def test_a_full_disk_refuses_new_reports_and_does_not_end_the_link(small_disk):
+    spool = Spool(small_disk / "reports.db")
+    spool.add(SystemUpdateFailed(note="first"))
+    fill(small_disk)
+    with pytest.raises(OSError, match="cannot store a report"):
+        spool.add(SystemUpdateFailed(note="second"))
+    [waiting] = spool.after(0, 10)
+    spool.drop_through(waiting.sequence)
+    assert spool.after(waiting.sequence, 10) == []
