@@ -32,9 +32,10 @@ class Process:
             # Rewritten byte code would make the release look damaged.
             "PYTHONDONTWRITEBYTECODE": "1",
         }
+        python = [sys.executable, "-PS" if sys.flags.no_site else "-P"]
         with theirs:
             self._child = subprocess.Popen(
-                [sys.executable, "-P", ENTRY_SCRIPT, module, str(theirs.fileno())],
+                [*python, ENTRY_SCRIPT, module, str(theirs.fileno())],
                 env=os.environ | environment,
                 cwd=folder if folder.is_dir() else "/",
                 stdin=subprocess.DEVNULL,
