@@ -5,10 +5,8 @@ import logging
 from importlib import import_module
 from pathlib import Path
 
-from aiohttp import web
-
-from agent_host import address
 from agent_host.host import Host, Part
+from agent_host.listening import listening
 from core.link.bootstrap import BOOTSTRAP_FILE, Bootstrap
 from core.link.client import Link
 from core.link.machine import Assignment
@@ -29,10 +27,8 @@ async def serve(bootstrap: Bootstrap, parts: list[Part], supervisor: Supervisor)
     link.on_section(Assignment, host.assign)
     for part in parts:
         await part.start(host)
-    runner = web.AppRunner(host.app, access_log=None, auto_decompress=False)
-    await runner.setup()
-    await web.TCPSite(runner, address.HOST, address.PORT).start()
-    await asyncio.gather(link.run(), supervisor.run(is_alive=lambda: True))
+    async with listening(host.app):
+        await asyncio.gather(link.run(), supervisor.run())
 
 
 def main() -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from aiohttp import web
 from pydantic import BaseModel, BeforeValidator
 
+from agent_host import units
 from agent_host.callers import Caller, identify, socket_owner
 from agent_host.gate import Gate
 from core.errors import Refusal
@@ -81,6 +82,13 @@ class Host:
         self.assignment = assignment
         for listener in self._listeners:
             await listener(assignment)
+
+    def stop_when_inactive(self, units_pattern: str) -> None:
+        async def follow(assignment: Assignment) -> None:
+            if not assignment.active:
+                self.spawn(units.stop(units_pattern))
+
+        self.on_assignment(follow)
 
     def add_tool(self, tool: Tool) -> None:
         self.tools[tool.name] = tool

@@ -58,6 +58,8 @@ async def start(host: Host) -> None:
         try:
             check_settings(server)
             async with probing:
+                # Its turn may come long after it was asked for.
+                host.require_active()
                 server.tools = choose_tools(await list_tools(server), new.tools)
         except Refusal as refusal:
             problem = str(refusal)
@@ -80,6 +82,7 @@ async def start(host: Host) -> None:
         Tool("tool_list", "List your tool servers.", NoArguments, describe),
     ):
         host.add_tool(tool)
+    host.stop_when_inactive(PROBE_UNIT)
 
 
 part = Part(start)

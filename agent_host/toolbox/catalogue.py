@@ -7,19 +7,11 @@ from pydantic import ValidationError
 
 from agent_host.callers import Caller
 from agent_host.host import Host
-from core.errors import Refusal
-from core.link.client import LinkDown
+from core.errors import Refusal, describe_invalid
 from core.link.work import CallTool, Duty, ListTools, ToolResult, ToolSpec
 
 LIST_TIMEOUT_S = 10
 CALL_TIMEOUT_S = 300
-
-
-def complaint(error: ValidationError) -> str:
-    return "; ".join(
-        f"{'.'.join(map(str, problem['loc'])) or 'arguments'}: {problem['msg']}"
-        for problem in error.errors()[:5]
-    )
 
 
 class Catalogue:
@@ -33,7 +25,7 @@ class Catalogue:
 
     async def list(self, caller: Caller) -> list[ToolSpec]:
         """While the controller is away its last list stands, since it may be back for the call."""
-        with suppress(LinkDown, Refusal):
+        with suppress(Refusal):
             question = ListTools(session_id=caller.session_id)
             self._served = (await self._host.link.call(question, LIST_TIMEOUT_S)).tools
         own = [
@@ -57,6 +49,8 @@ class Catalogue:
             parsed = tool.arguments.model_validate(arguments, extra="forbid")
             return ToolResult(text=await tool.run(parsed, caller))
         except ValidationError as error:
-            return ToolResult(text=complaint(error), is_error=True)
-        except (Refusal, LinkDown) as error:
-            return ToolResult(text=str(error), is_error=True)
+            return ToolResult(text=describe_invalid(error), is_error=True)
+        except Refusal as refusal:
+            return ToolResult(text=str(refusal), is_error=True)
+        except OSError as error:
+            return ToolResult(text=f"{name} failed: {error}", is_error=True)

@@ -9,7 +9,8 @@ from aiohttp import web
 from pydantic import BaseModel, ValidationError
 
 from agent_host.callers import Caller
-from agent_host.toolbox.catalogue import Catalogue, complaint
+from agent_host.toolbox.catalogue import Catalogue
+from core.errors import describe_invalid
 
 VERSIONS = ("2025-03-26", "2025-06-18", "2025-11-25")
 # A call must fit a frame of the link, however its text is escaped.
@@ -41,7 +42,7 @@ async def answer(catalogue: Catalogue, http: web.Request, caller: Caller) -> web
     except web.HTTPRequestEntityTooLarge:
         return failure(None, INVALID_REQUEST, "a tool's arguments may hold at most 1 MiB", 413)
     except ValidationError as error:
-        return failure(None, INVALID_REQUEST, complaint(error), 400)
+        return failure(None, INVALID_REQUEST, describe_invalid(error), 400)
     if request.id is None:
         return web.Response(status=202)
     parameters = request.params or Parameters()

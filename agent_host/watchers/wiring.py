@@ -4,7 +4,6 @@ import time
 
 from agent_host import units
 from agent_host.host import Host, Part
-from core.link.machine import Assignment
 from core.link.messages import Done
 from core.link.work import RunWatcher, WatcherRan
 
@@ -36,12 +35,8 @@ async def start(host: Host) -> None:
         host.spawn(watch(order))
         return Done()
 
-    async def on_assignment(assignment: Assignment) -> None:
-        if not assignment.active:
-            host.spawn(units.stop(f"{UNIT_PREFIX}*"))
-
     host.link.on_call(RunWatcher, on_order)
-    host.on_assignment(on_assignment)
+    host.stop_when_inactive(f"{UNIT_PREFIX}*")
 
 
 part = Part(start)

@@ -3,12 +3,12 @@
 import asyncio
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
 
 import httpx
-from aiohttp import web
 
 from agent_host.host import Host
+from agent_host.listening import listening
 from agent_host.models.relay import Relay
 from agent_host.toolbox import wiring as toolbox
 from core.link.client import LinkDown
@@ -103,10 +103,8 @@ class Rig:
     async def serve(self):
         await toolbox.start(self.host)
         self.host.add_route("POST", "/v1/chat/completions", lambda r, _: self.relay.complete(r))
-        self.server = web.AppRunner(self.host.app, shutdown_timeout=0.1)
-        await self.server.setup()
-        await web.TCPSite(self.server, "127.0.0.1", 0).start()
-        self.port = self.server.addresses[0][1]
+        self.server = AsyncExitStack()
+        self.port = await self.server.enter_async_context(listening(self.host.app, port=0))
         self.url = f"http://127.0.0.1:{self.port}"
 
 
@@ -124,7 +122,7 @@ def running_rig(*tools):
                 yield rig
         finally:
             rig.run(rig.relay.close())
-            rig.run(rig.server.cleanup())
+            rig.run(rig.server.aclose())
             rig.loop.call_soon_threadsafe(rig.loop.stop)
             thread.join()
             rig.loop.close()

@@ -1,5 +1,7 @@
 import json
 import re
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 
 import pytest
 from hypothesis import given
@@ -15,7 +17,7 @@ from agent_host.toolbox import command
 from core.errors import Refusal
 from core.link.bootstrap import DAEMON_PORTS
 from core.link.work import Duty
-from tests.agent_host.rig import running_rig
+from tests.agent_host.rig import running_rig, until
 
 
 async def echo(arguments, _):
@@ -133,3 +135,21 @@ def test_the_firewall_reserves_the_ports_that_the_gateway_trusts():
     rules = (account.RELEASE / "images/files/computer/etc/fleet/firewall.nft").read_text()
     first, last = re.search(r"daemon_ports = (\d+)-(\d+)", rules).groups()
     assert range(int(first), int(last) + 1) == DAEMON_PORTS
+
+
+def test_the_employee_cannot_use_up_the_daemons_descriptors(rig, monkeypatch):
+    monkeypatch.setattr("agent_host.listening.MAX_CONNECTIONS", 3)
+
+    def ping(connection):
+        with suppress(ConnectionError):
+            connection.request("POST", "/mcp", '{"id": 1, "method": "ping"}')
+            return bool(connection.getresponse().read())
+        return False
+
+    with ExitStack() as held:
+        lines = [
+            held.enter_context(closing(HTTPConnection("127.0.0.1", rig.port))) for _ in "12345"
+        ]
+        assert list(map(ping, lines)) == [True, True, True, False, False]
+        lines[0].close()
+        until(lambda: ping(held.enter_context(closing(HTTPConnection("127.0.0.1", rig.port)))))

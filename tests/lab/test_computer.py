@@ -169,16 +169,20 @@ def test_packages_are_installed_by_name_and_bring_no_privilege(lab, shell, root)
         assert reason in refused.stderr
 
 
-def test_a_pause_stops_the_session_and_the_services_until_resumed(lab, employee, shell, root):
+def test_a_pause_stops_all_that_the_employee_runs_until_resumed(lab, employee, shell, root):
     def sleepers():
         return root("pgrep -afx 'sleep 800.' | cut -d' ' -f3 | sort").split()
 
     shell("employee service add napper -- sleep 8001")
-    session = lab.start("session", "run", employee, "--", "sleep", "8002")
+    # One is being tried when the pause comes, and the other waits for its turn.
+    adding = "employee tool add slow -- sleep 8003"
+    script = f"{adding} & {adding} & exec sleep 8002"
+    session = lab.start("session", "run", employee, "--", "sh", "-c", script)
     try:
-        wait_until(lambda: sleepers() == ["8001", "8002"], "both to start")
+        wait_until(lambda: sleepers() == ["8001", "8002", "8003"], "all to start")
         lab.fleet("employee", "pause", employee)
-        wait_until(lambda: not sleepers(), "both to end")
+        wait_until(lambda: not sleepers(), "all to end", 30)
+        wait_until(lambda: not root("pgrep -u employee; true"), "the last process to end", 30)
     finally:
         lab.fleet("employee", "resume", employee)
         session.communicate()
