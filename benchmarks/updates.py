@@ -16,11 +16,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from cli import api
-from images.payload import build_payload
+from images.payload import RELEASE_PLATFORM, build_payload
 from lab.handle import Lab
 from lab.lifecycle import temporary_lab
 from updater import authoring
-from updater.manifest import Product, this_platform
+from updater.manifest import Product
 
 CONNECT_UNTIL_STOPPED = """
 import os, socket, ssl, time
@@ -37,7 +37,7 @@ os.remove("stop")
 
 def publish(lab: Lab, payload: Path, product: Product, version: str) -> None:
     folder, now = payload.with_name(version), datetime.now(UTC)
-    authoring.build(folder, {product: payload}, version=version, platform=this_platform(), now=now)
+    authoring.build(folder, {product: payload}, version=version, platform=RELEASE_PLATFORM, now=now)
     lab.fleet("release", "sign", folder, "--key", lab.folder.release_key.with_suffix(".key"))
     lab.fleet("release", "publish", folder)
 

@@ -11,7 +11,7 @@ from cli.output import Format, Output, read_secret, say, show_done, show_list
 from core.clock import Clock
 from core.errors import Refusal
 from updater import archives, authoring, keyfiles, trust
-from updater.manifest import KEY_CHANGE_FILE, MANIFEST_FILE, Manifest, Product, this_platform
+from updater.manifest import KEY_CHANGE_FILE, MANIFEST_FILE, Manifest, Product
 from updater.minisign import SecretKey
 from updater.versions import parse_version
 
@@ -52,7 +52,7 @@ def build(
     output: Output = Format.TABLE,
 ) -> None:
     """Build a release from this installation's code and its pinned packages."""
-    from images.payload import build_payload
+    from images.payload import RELEASE_PLATFORM, build_payload
 
     version = parse_version(version)
     authoring.require_empty(folder)
@@ -64,7 +64,7 @@ def build(
             folder,
             payloads,
             version=version,
-            platform=this_platform(),
+            platform=RELEASE_PLATFORM,
             now=Clock().now(),
             lifetime=timedelta(days=valid_days),
             note=note,

@@ -19,6 +19,8 @@ SOURCES = Path(__file__).parent.parent
 _REQUIREMENTS = Path(__file__).parent / "requirements"
 _IMAGE_PYTHON = "3.11"
 _IMAGE_PLATFORM = f"{platform.machine()}-manylinux_2_36"
+# What `this_platform()` gives on a machine, whichever Python builds the release.
+RELEASE_PLATFORM = f"linux-{platform.machine()}-cpython-{_IMAGE_PYTHON.replace('.', '')}"
 
 
 @dataclass(frozen=True)

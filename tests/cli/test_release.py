@@ -1,6 +1,7 @@
 """The commands that need no controller."""
 
 import subprocess
+from unittest.mock import Mock
 
 import pytest
 from typer.testing import CliRunner
@@ -22,10 +23,15 @@ def release(command, typed=""):
     return result.output
 
 
-def test_from_a_new_key_to_a_release_that_the_stock_tool_accepts(tmp_path):
+def test_from_a_new_key_to_a_release_that_the_stock_tool_accepts(tmp_path, monkeypatch):
     release("keygen keys", typed="secret\r\n")
     assert needs_password((tmp_path / "keys/release.key").read_text())
-    release("build out --version v1.2.0 --product gateway")
+    with monkeypatch.context() as newer_python:
+        newer_python.setattr(
+            "updater.manifest.sys", Mock(implementation=Mock(cache_tag="cpython-399"))
+        )
+        release("build out --version v1.2.0 --product gateway")
+    assert '-cpython-311"' in (tmp_path / "out/manifest.json").read_text()
     with pytest.raises(Refusal, match="unsigned"):
         release("verify out --pub keys/release.pub")
     release("sign out --key keys/release.key", typed="secret")

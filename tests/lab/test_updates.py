@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from images.payload import compiled_package, wheels
+from images.payload import RELEASE_PLATFORM, compiled_package, wheels
 from lab.handle import wait_until
 from lab.layout import CONTROLLER_ADDRESS
 from updater import authoring
-from updater.manifest import Product, this_platform
+from updater.manifest import Product
 
 AWAIT_SIGNAL = "import os, time\nwhile not os.path.exists('/run/go'): time.sleep(0.05)\n"
 HANG = """
@@ -88,7 +88,7 @@ class Office:
             release,
             {Product.COMPUTER: payload},
             version=version,
-            platform=this_platform(),
+            platform=RELEASE_PLATFORM,
             now=datetime.now(UTC),
         )
         self.roll_out(release, version)
