@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from agent_host import account
 
 SLICE = "employee.slice"
+SERVICE_PREFIX = "fleet-service-"
+WATCHER_PREFIX = "fleet-watcher-"
 DRAIN_S = 3
 AS_EMPLOYEE = (
     f"User={account.USER}",
@@ -114,3 +116,9 @@ async def run_as_employee(
 async def stop(pattern: str) -> None:
     """Returns once every process of the matching units is gone."""
     await run(["systemctl", "stop", f"{pattern}.service"])
+
+
+async def any_in_background() -> bool:
+    """Whether a service or a watcher runs, or is about to be restarted."""
+    patterns = (f"{SERVICE_PREFIX}*", f"{WATCHER_PREFIX}*")
+    return bool((await run(["systemctl", "list-units", "--no-legend", *patterns])).output)

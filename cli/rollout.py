@@ -14,7 +14,11 @@ POLL_S = 1
 MAX_ROWS = 50
 
 Wait = Annotated[
-    bool, typer.Option("--wait", help="Wait until it stops running; exit 1 unless it is done.")
+    bool,
+    typer.Option(
+        "--wait/--detach",
+        help="Wait until it stops, which can take hours; exit 1 unless it is done.",
+    ),
 ]
 
 

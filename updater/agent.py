@@ -6,7 +6,6 @@ import random
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 
 from core.clock import Clock
@@ -15,10 +14,10 @@ from core.link.bootstrap import Bootstrap
 from core.link.client import Link, retry_delay_s
 from core.link.updates import (
     ARCHIVES_PATH,
+    IN_DOUBT,
     Order,
     Software,
     Step,
-    SystemUpdateFailed,
     UpdateProgress,
 )
 from updater import trust
@@ -32,7 +31,8 @@ from updater.records import Diary, PinnedKeys
 from updater.supervision import Supervisor
 from updater.system import SystemUpdates
 
-SYSTEM_UPDATE_INTERVAL = timedelta(days=1)
+# Failed sessions on trial that may be the employee's doing, after which the machine goes back.
+MAX_DOUBTS = 2
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,6 @@ class Timing:
     max_retry_delay_s: float = 60
     #: How long a product that has no sessions stays on trial.
     trial_s: float = 600
-    system_check_s: float = 3600
 
 
 class UpdateAgent:
@@ -74,6 +73,7 @@ class UpdateAgent:
         self._changed = asyncio.Event()
         self._given_up_on: Order | None = None
         self._cannot_undo = False
+        self._doubts = 0
         self._reporting = asyncio.Lock()
         self._root = supervisor.root
         if self._root:
@@ -96,15 +96,19 @@ class UpdateAgent:
     async def chat_ended(self) -> None:
         if self._root:
             self._diary.last_chat = self._clock.now()
-            await self._save_diary()
+            await asyncio.to_thread(self._diary.save)
 
     async def session_worked(self) -> None:
         if await self._is_on_trial():
             await self._ask(Word.COMMIT)
 
-    async def session_doubted(self, reason: str) -> None:
+    async def session_doubted(self, session_id: str) -> None:
         if await self._is_on_trial():
-            await self._report(self._supervisor.version, Step.DOUBTED, reason)
+            self._doubts += 1
+            if self._doubts >= MAX_DOUBTS:
+                await self.session_crashed(f"failed in its first {MAX_DOUBTS} sessions, {IN_DOUBT}")
+            note = f"session {session_id} failed, {IN_DOUBT}"
+            await self._report(self._supervisor.version, Step.DOUBTED, note)
 
     async def session_crashed(self, reason: str) -> None:
         """On trial this never returns, so that no other session starts before the rollback."""
@@ -224,23 +228,7 @@ class UpdateAgent:
         def wanted() -> bool:
             return self._wanted.system_updates and not self._supervisor.retired
 
-        while True:
-            await asyncio.sleep(self._timing.system_check_s * random.uniform(0.5, 1.5))
-            last, now = self._diary.last_system_update, self._clock.now()
-            if not wanted() or (last and now - last < SYSTEM_UPDATE_INTERVAL):
-                continue
-            try:
-                async with self._apt_lock:
-                    await self._system.download()
-                # The gap first: a running session may need the lock to finish.
-                async with self._gaps.gap(wanted), self._apt_lock:
-                    await self._system.install()
-            except CalledOff:
-                continue
-            except Refusal as refusal:
-                await self._link.report(SystemUpdateFailed(note=str(refusal)))
-            self._diary.last_system_update = now
-            await self._save_diary()
+        await self._system.keep(wanted, self._gaps, self._apt_lock, self._link)
 
     async def _is_on_trial(self) -> bool:
         return self._root is not None and (await self._ask(Word.DESCRIBE)).on_trial
@@ -256,7 +244,7 @@ class UpdateAgent:
                 and await self._report(news.version, Step(news.result), news.note)
             ):
                 self._diary.reported_outcome = news.number
-                await self._save_diary()
+                await asyncio.to_thread(self._diary.save)
         return state
 
     async def _report(self, version: str, step: Step, note: str) -> bool:
@@ -265,12 +253,8 @@ class UpdateAgent:
             await self._link.report(
                 UpdateProgress(version=version[:100], step=step, note=note[:1000])
             )
-        except Exception:
-            # A report that cannot be stored, as on a full disk, must not fail the release.
+        except OSError:
+            # A full disk must not fail the release.
             log.exception("cannot store a report")
             return False
         return True
-
-    async def _save_diary(self) -> None:
-        if self._root:
-            await asyncio.to_thread(self._diary.save, self._root)

@@ -20,20 +20,20 @@ class PinnedKeys:
 
     def __init__(self, root: Path, first_keys: list[str]) -> None:
         self._file = root / "keyring.json"
-        if self._file.exists():
-            self.keyring = Keyring.model_validate_json(self._file.read_bytes())
-        else:
-            self.keyring = Keyring.of(first_keys)
-            self._save()
+        self.keyring = self._stored() or Keyring.of(first_keys)
+        self._save()
 
     def follow(self, changes: list[SignedText], now: datetime) -> None:
-        before = self.keyring
-        self.keyring = follow_changes(before, changes, now)
-        if self.keyring != before or not self._file.exists():
-            self._save()
+        self.keyring = follow_changes(self.keyring, changes, now)
+        self._save()
+
+    def _stored(self) -> Keyring | None:
+        return Keyring.model_validate_json(self._file.read_bytes()) if self._file.exists() else None
 
     def _save(self) -> None:
-        _save(self._file, self.keyring)
+        """Compared with the disk, so that a revocation that met a full one is stored later."""
+        if self.keyring != self._stored():
+            _save(self._file, self.keyring)
 
 
 def follow_changes(keyring: Keyring, changes: list[SignedText], now: datetime) -> Keyring:
@@ -50,14 +50,17 @@ class Diary(BaseModel, extra="allow"):
     reported_outcome: int = 0
     last_chat: datetime | None = None
     last_system_update: datetime | None = None
+    _file: Path
 
     @classmethod
     def read(cls, root: Path) -> "Diary":
         file = root / "diary.json"
-        return cls.model_validate_json(file.read_bytes()) if file.exists() else cls()
+        diary = cls.model_validate_json(file.read_bytes()) if file.exists() else cls()
+        diary._file = file
+        return diary
 
-    def save(self, root: Path) -> None:
-        _save(root / "diary.json", self)
+    def save(self) -> None:
+        _save(self._file, self)
 
 
 def _save(file: Path, record: BaseModel) -> None:

@@ -67,7 +67,7 @@ class Supervisor:
             self._channel.send(encode(Word.TAKE_OVER, id=next(self._ids)))
             receive(self._channel)
 
-    async def run(self, is_alive: Callable[[], bool] = lambda: True) -> None:
+    async def run(self) -> None:
         """Tell the launcher that this release serves, and keep telling it."""
         async with asyncio.TaskGroup() as orders:
             loop = asyncio.get_running_loop()
@@ -75,8 +75,7 @@ class Supervisor:
                 loop.add_reader(self._channel, self._receive, self._channel, orders)
             try:
                 while True:
-                    if is_alive():
-                        self._tell(Word.BEAT)
+                    self._tell(Word.BEAT)
                     await asyncio.sleep(BEAT_INTERVAL_S)
             finally:
                 if self._channel:

@@ -138,6 +138,8 @@ class Runner:
         discover_mcp_tools()
         declare_stateless_channel()  # Helpers then return their results inline.
         folder = Path(opening["record"])
+        if any(folder.iterdir()):
+            self.emit(type="acted")  # It could write the record, so a crash may now be its doing.
         try:
             record, latest, history = open_record(folder)
         except Exception:  # The employee can spoil the record, and must still be able to work.

@@ -9,10 +9,10 @@ from agent_host import units
 from agent_host.callers import Caller
 from agent_host.declared import Declared
 from agent_host.host import Folded, Host, NoArguments, Part, Tool
+from agent_host.units import SERVICE_PREFIX
 from core.errors import Refusal
 from core.link.machine import Assignment
 
-UNIT_PREFIX = "fleet-service-"
 MAX_SERVICES = 10
 PROPERTIES = (
     *units.AS_EMPLOYEE,
@@ -62,7 +62,7 @@ class Steward:
             if len(declared.commands) > MAX_SERVICES:
                 raise Refusal(f"you may declare {MAX_SERVICES} services; remove one first")
             self._declared.save(declared)
-            await units.stop(UNIT_PREFIX + service.name)
+            await units.stop(SERVICE_PREFIX + service.name)
             if problem := await self._start(service.name, service.command):
                 raise Refusal(f"{service.name} is declared, but did not start: {problem}")
         return f"{service.name} is started, and is restarted whenever it exits."
@@ -73,7 +73,7 @@ class Steward:
     async def remove(self, named: Named, _: Caller) -> str:
         async with self._lock:
             self._command(named)
-            await units.stop(UNIT_PREFIX + named.name)
+            await units.stop(SERVICE_PREFIX + named.name)
             declared = self._declared.load()
             del declared.commands[named.name]
             self._declared.save(declared)
@@ -82,13 +82,13 @@ class Steward:
     async def describe(self, _: NoArguments, __: Caller) -> str:
         lines = []
         for name, command in self._declared.load().commands.items():
-            shown = await units.run(["systemctl", "show", "-P", "SubState", UNIT_PREFIX + name])
+            shown = await units.run(["systemctl", "show", "-P", "SubState", SERVICE_PREFIX + name])
             lines.append(f"{name}\t{shown.output.strip()}\t{' '.join(command)}")
         return "\n".join(lines) or "No service is declared."
 
     async def logs(self, named: Named, _: Caller) -> str:
         self._command(named)
-        unit = f"--unit={UNIT_PREFIX}{named.name}.service"
+        unit = f"--unit={SERVICE_PREFIX}{named.name}.service"
         return (await units.run(["journalctl", unit, "--lines=100", "--output=cat"])).output
 
     def _command(self, named: Named) -> list[str]:
@@ -99,7 +99,7 @@ class Steward:
     async def _follow_assignment(self) -> None:
         async with self._lock:
             if not self._host.active:
-                await units.stop(f"{UNIT_PREFIX}*")
+                await units.stop(f"{SERVICE_PREFIX}*")
                 return
             # systemd refuses to start a unit that has lasted through the daemon's restart.
             for name, command in self._declared.load().commands.items():
@@ -108,7 +108,7 @@ class Steward:
     async def _start(self, name: str, command: list[str]) -> str:
         self._host.require_active()
         start = units.unit_command(
-            UNIT_PREFIX + name, shell_command(command), PROPERTIES, attached=False
+            SERVICE_PREFIX + name, shell_command(command), PROPERTIES, attached=False
         )
         return (await units.run(start)).errors.strip()
 

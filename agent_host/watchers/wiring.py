@@ -4,10 +4,10 @@ import time
 
 from agent_host import units
 from agent_host.host import Host, Part
+from agent_host.units import WATCHER_PREFIX
 from core.link.messages import Done
 from core.link.work import RunWatcher, WatcherRan
 
-UNIT_PREFIX = "fleet-watcher-"
 MAX_OUTPUT_CHARS = 8_000
 TIMED_OUT = 124
 
@@ -16,7 +16,7 @@ async def start(host: Host) -> None:
     async def watch(order: RunWatcher) -> None:
         deadline = time.monotonic() + order.timeout_s
         finished = await units.run_as_employee(
-            UNIT_PREFIX + order.run_id, ["/bin/sh", "-c", order.command], order.timeout_s
+            WATCHER_PREFIX + order.run_id, ["/bin/sh", "-c", order.command], order.timeout_s
         )
         if not host.active:
             return  # It was cut off, which says nothing about the watcher.
@@ -36,7 +36,7 @@ async def start(host: Host) -> None:
         return Done()
 
     host.link.on_call(RunWatcher, on_order)
-    host.stop_when_inactive(f"{UNIT_PREFIX}*")
+    host.stop_when_inactive(f"{WATCHER_PREFIX}*")
 
 
 part = Part(start)

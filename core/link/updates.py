@@ -8,6 +8,8 @@ from core.link.messages import Report, Section
 
 # A machine downloads an archive from here, by the hash that the signed manifest gives it.
 ARCHIVES_PATH = "/machine/archives"
+# In the note of a failure that the employee may have caused. The launcher keeps only the note.
+IN_DOUBT = "perhaps through no fault of the release"
 
 
 class SignedText(BaseModel):
@@ -46,6 +48,12 @@ class UpdateProgress(Report):
     version: str = Field(max_length=100)
     step: Step
     note: str = Field(max_length=2000)
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.step is Step.DOUBTED or (
+            self.step is Step.ROLLED_BACK and IN_DOUBT in self.note
+        )
 
 
 class SystemUpdateFailed(Report):

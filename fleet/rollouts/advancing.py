@@ -21,8 +21,6 @@ from fleet.store.database import Transaction
 from fleet.store.facts import is_frozen, read_fact, write_fact
 from fleet.work.activity import last_chat_at, open_session
 
-# One employee can crash its own sessions; this many, against fewer proofs, point at the release.
-MAX_DOUBTS = 3
 # How many of the machines next in line are looked at to find an idle one to go first.
 FIRST_CANDIDATES = 20
 TOLD_OF_FREEZE = "machines-told-of-freeze"
@@ -63,12 +61,19 @@ def advance(db: Transaction, rollout: Rollout) -> None:
     if _awaits_only_the_offline(db, rollout, release):
         return
     targets = _muster(db, rollout, release)
-    doubted = [target.name for target in targets if target.stage is Stage.DOUBTED]
-    proven = [t for t in targets if t.stage is Stage.PROVEN and t.kind is MachineKind.COMPUTER]
-    if len(doubted) >= MAX_DOUBTS and len(doubted) > len(proven):
-        halt(db, rollout, f"first sessions keep crashing: {', '.join(doubted[:5])}")
+    members = [_member(db, target) for target in _in_turn(db, rollout, targets)]
+    computers = {member.standing for member in members if member.group == 0}
+    doubted = [target for target in targets if target.stage is Stage.DOUBTED]
+    if doubted and computers.isdisjoint({Standing.PROVEN, Standing.PENDING}):
+        # A doubt is no proof. A good session may still bring one, unless all have gone back.
+        if computers == {Standing.SKIPPED} and not any(_runs(db, t, rollout) for t in doubted):
+            halt(
+                db,
+                rollout,
+                f"no employee is left to prove it; {doubted[0].name}: {doubted[0].note}",
+            )
         return
-    verdict = judge([_member(db, target) for target in _in_turn(db, rollout, targets)])
+    verdict = judge(members)
     if verdict.action is Action.FINISH:
         rollout.state = RolloutState.DONE
         record(db, "controller", "rollout.finish", None, rollout.version)
@@ -80,6 +85,11 @@ def advance(db: Transaction, rollout: Rollout) -> None:
             target.move_to(Stage.ORDERED, db.now)
             target.wave = rollout.wave
             push_state(db, machine_id)
+
+
+def _runs(db: Transaction, target: Target, rollout: Rollout) -> bool:
+    machine = db.get(Machine, target.machine_id)
+    return machine is not None and machine.version == rollout.version
 
 
 def _watch_wave(db: Transaction, rollout: Rollout) -> None:

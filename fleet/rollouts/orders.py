@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from core.link.bootstrap import MachineKind
 from core.link.updates import Order, SignedText, Software
+from fleet.employees.tables import Employee
 from fleet.machines.tables import Duty, Machine
 from fleet.releases.shelf import key_changes, objection
 from fleet.releases.tables import Release
@@ -20,12 +21,15 @@ def software_for(db: Transaction, machine: Machine) -> Software | None:
     settings = db.controller.settings.table(RolloutSettings)
     rollouts = rollouts_covering(db, machine.customer_id)
     may_change = machine.duty is not Duty.SPARE and not is_frozen(db)
+    install = _order(db, machine, rollouts) if may_change else None
+    # The gateway keeps a paused employee's computer from Debian's servers.
+    online = machine.employee_id is None or db.get_one(Employee, machine.employee_id).active
     return Software(
         key_changes=key_changes(db),
-        install=_order(db, machine, rollouts) if may_change else None,
-        undo=_undo(machine, rollouts),
+        install=install,
+        undo=None if install else _undo(machine, rollouts),
         chat_quiet_s=settings.chat_quiet_s,
-        system_updates=settings.system_updates and may_change,
+        system_updates=settings.system_updates and may_change and online,
     )
 
 
@@ -64,7 +68,8 @@ def _order_of(release: Release, attempt: str) -> Order:
 
 
 def _undo(machine: Machine, rollouts: Sequence[Rollout]) -> str | None:
-    if not rollouts or rollouts[0].state is not RolloutState.UNDONE:
-        return None
+    """An undo outlasts later rollouts, for the machine that has been busy or offline since."""
+    states = (rollout.state for rollout in rollouts if rollout.version == machine.version)
     # A machine whose image brought this version has nothing to go back to.
-    return None if rollouts[0].version == machine.image_version else rollouts[0].version
+    undone = next(states, None) is RolloutState.UNDONE and machine.version != machine.image_version
+    return machine.version if undone else None

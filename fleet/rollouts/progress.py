@@ -2,6 +2,7 @@
 
 from sqlalchemy import select
 
+from core.link.bootstrap import MachineKind
 from core.link.updates import Step, SystemUpdateFailed, UpdateProgress
 from fleet.employees.tables import Employee, EmployeeState
 from fleet.events.publish import tell_manager
@@ -9,20 +10,21 @@ from fleet.journal.chain import record
 from fleet.machines.lookup import push_state
 from fleet.machines.tables import Machine
 from fleet.releases.shelf import push_to_all
-from fleet.rollouts.lookup import ROLLOUTS_TOPIC, add_targets, latest_rollout
+from fleet.rollouts.lookup import ROLLOUTS_TOPIC, add_targets, latest_rollout, targets_of
 from fleet.rollouts.tables import LastUpdate, Rollout, RolloutState, Stage, Target
 from fleet.store.database import Transaction
 
 STAGE_AFTER = {
     Step.WAITING: Stage.WAITING,
     Step.ON_TRIAL: Stage.ON_TRIAL,
-    Step.DOUBTED: Stage.DOUBTED,
     Step.COMMITTED: Stage.PROVEN,
     Step.FAILED: Stage.FAILED,
     Step.ROLLED_BACK: Stage.ROLLED_BACK,
     Step.UNDONE: Stage.UNDONE,
 }
 FAILURES = (Step.FAILED, Step.ROLLED_BACK)
+# One employee can crash its own sessions; this many, against fewer proofs, point at the release.
+MAX_DOUBTED = 3
 
 
 def hear_progress(db: Transaction, machine: Machine, report: UpdateProgress) -> None:
@@ -73,7 +75,7 @@ def _follow(db: Transaction, rollout: Rollout, machine: Machine, report: UpdateP
     target = db.get(Target, (rollout.id, machine.id))
     if target is None:
         # Only a machine that catches up after the end is updated without being a target.
-        if rollout.state is not RolloutState.DONE or report.step not in FAILURES:
+        if rollout.state is not RolloutState.DONE or report.step not in (*FAILURES, Step.DOUBTED):
             return
         (target,) = add_targets(db, rollout, [machine])
     if (
@@ -84,8 +86,18 @@ def _follow(db: Transaction, rollout: Rollout, machine: Machine, report: UpdateP
         return
     if report.step is Step.WAITING and target.stage is not Stage.ORDERED:
         return
-    target.move_to(STAGE_AFTER[report.step], db.now, report.note)
-    if report.step in FAILURES:
+    stage = Stage.DOUBTED if report.in_doubt else STAGE_AFTER[report.step]
+    target.move_to(stage, db.now, report.note)
+    if stage is Stage.DOUBTED:
+        _weigh_doubts(db, rollout)
+    elif report.step in FAILURES:
         halt(db, rollout, f"{target.name}: {report.note}")
     push_state(db, machine.id)
     db.announce(ROLLOUTS_TOPIC)
+
+
+def _weigh_doubts(db: Transaction, rollout: Rollout) -> None:
+    doubted = [target.name for target in targets_of(db, rollout, Stage.DOUBTED)]
+    proven = [t for t in targets_of(db, rollout, Stage.PROVEN) if t.kind is MachineKind.COMPUTER]
+    if len(doubted) >= MAX_DOUBTED and len(doubted) > len(proven):
+        halt(db, rollout, f"first sessions keep failing: {', '.join(doubted[:5])}")

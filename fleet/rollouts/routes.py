@@ -110,17 +110,19 @@ def _view(db: Transaction, rollout: Rollout) -> RolloutView:
                 wave=target.wave,
                 stage=target.stage,
                 version=versions.get(target.machine_id),
-                note=_explain(db, rollout, target),
+                note=_explain(db, rollout, target, versions.get(target.machine_id)),
             )
             for target in sorted(targets, key=lambda each: (each.wave is None, each.wave))
         ],
     )
 
 
-def _explain(db: Transaction, rollout: Rollout, target: Target) -> str:
+def _explain(db: Transaction, rollout: Rollout, target: Target, version: str | None) -> str:
     if rollout.state is RolloutState.RUNNING and target.stage is Stage.ON_TRIAL:
         proof = "a good session, or by " if target.kind is MachineKind.COMPUTER else ""
         return f"to be proven by {proof}running for {rollout.soak_s:g} s"
+    if target.stage is Stage.DOUBTED and version == rollout.version:
+        return f"{target.note}; a good session would prove it"
     if target.stage is Stage.PENDING and not db.controller.hub.is_connected(target.machine_id):
         return "offline"
     return target.note

@@ -74,6 +74,8 @@ def start(rig, tmp_path):
         )
         started.append(runner)
         send(runner, first_line)
+        if "continues" in fields:
+            assert json.loads(runner.stdout.readline()) == {"type": "acted"}
         assert json.loads(runner.stdout.readline()) == {"type": "ready"}
         return runner
 

@@ -13,8 +13,12 @@ from updater.system import SystemUpdates
 
 supervisor = Supervisor.from_environment()
 root = supervisor.root
-TIMING = Timing(download_s=2, download_tries=2, max_retry_delay_s=0.1, system_check_s=0.2)
-NOTE_COMMAND = f"import sys; print(*sys.argv[1:], file=open('{root}/commands', 'a'))"
+TIMING = Timing(download_s=2, download_tries=2, max_retry_delay_s=0.1)
+NOTE_COMMAND = f"""
+import os, sys
+print(*sys.argv[1:], file=open('{root}/commands', 'a'), flush=True)
+sys.exit(os.path.exists('{root}/no-mirror'))
+"""
 
 
 @asynccontextmanager
@@ -32,6 +36,9 @@ async def end_sessions(agent):
             if (root / name).exists():
                 await tell()
                 (root / name).unlink()
+        if (root / "doubted").exists():
+            (root / "doubted").unlink()
+            await agent.session_doubted("s1")
         if (root / "crashed").exists():
             (root / "crashed").unlink()
             await agent.session_crashed("crashed in its first session")
@@ -40,7 +47,7 @@ async def end_sessions(agent):
 async def serve():
     bootstrap = Bootstrap.model_validate_json((root / "bootstrap.json").read_text())
     link = Link(bootstrap, root / "state", supervisor.version, Host("instance", "key"))
-    system = SystemUpdates(prefix=[sys.executable, "-Sc", NOTE_COMMAND])
+    system = SystemUpdates(prefix=[sys.executable, "-Sc", NOTE_COMMAND], check_s=0.2)
     agent = UpdateAgent(link, bootstrap, supervisor, hold_sessions, timing=TIMING, system=system)
     linking = [] if Path("flaw.txt").read_text() == "never links" else [link.run()]
     await asyncio.gather(supervisor.run(), agent.run(), end_sessions(agent), *linking)

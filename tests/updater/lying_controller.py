@@ -10,9 +10,9 @@ from contextlib import contextmanager
 import trustme
 from aiohttp import web
 
-from core.link import frames
+from core.link import frames, updates
 from core.link.bootstrap import Bootstrap
-from core.link.updates import ARCHIVES_PATH, Order, SignedText, Software, UpdateProgress
+from core.link.updates import ARCHIVES_PATH, Order, SignedText, Software
 from tests.updater.rig import KEY, launched, wait_for, write_image
 from updater.authoring import read_signed
 
@@ -118,7 +118,7 @@ class LyingController:
             frame = frames.FRAMES.validate_json(message.data)
             if isinstance(frame, frames.Filed):
                 if frame.sequence > self._taken:
-                    self._progress.put(UpdateProgress.model_validate(frame.body))
+                    self._progress.put(getattr(updates, frame.name).model_validate(frame.body))
                 self._taken = frame.sequence
                 await socket.send_str(frames.encode(frames.Taken(sequence=frame.sequence)))
         return socket

@@ -55,6 +55,18 @@ def test_a_crash_in_the_first_session_rolls_back_for_good(tmp_path, release):
         assert (controller.version, controller.downloads) == ("1.0", 1)
 
 
+def test_a_second_doubtful_failure_rolls_back_and_says_that_it_is_in_doubt(tmp_path, release):
+    with machine_and_controller(tmp_path) as (root, controller):
+        controller.order(release("2.0"), "2.0")
+        controller.hear_steps("waiting", "on_trial")
+        end_session(root, "doubted")
+        controller.hear_steps("doubted")
+        assert controller.version == "2.0"
+        end_session(root, "doubted")
+        assert controller.hear_steps("rolled_back", "rolled_back").in_doubt
+        assert controller.version == "1.0"
+
+
 def test_a_release_that_cannot_link_is_rolled_back_only_if_the_controller_is_up(tmp_path, release):
     with machine_and_controller(tmp_path, "--link-s=0.5") as (root, controller):
         folder = release("2.0", "never links")
@@ -92,9 +104,17 @@ def test_security_updates_are_fetched_at_any_time_and_installed_in_a_gap(tmp_pat
         assert (root / "commands").read_text().splitlines() == [*fetching, "unattended-upgrade"]
 
 
+def test_security_updates_are_tried_three_times_before_anyone_is_told(tmp_path):
+    with machine_and_controller(tmp_path) as (root, controller):
+        (root / "no-mirror").touch()
+        controller.say(system_updates=True)
+        assert "`apt-get update --error-on=any` ended with status 1" in controller.hear().note
+        assert len((root / "commands").read_text().splitlines()) == 3
+
+
 def test_what_a_newer_release_wrote_survives_the_older_one(tmp_path):
     (tmp_path / "diary.json").write_text('{"reported_outcome": 3, "added_later": [1]}')
     diary = Diary.read(tmp_path)
     diary.last_chat = datetime.now(UTC) - timedelta(minutes=1)
-    diary.save(tmp_path)
+    diary.save()
     assert Diary.read(tmp_path).model_extra == {"added_later": [1]}

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import select
 
 from core.clock import ManualClock
-from core.link.updates import Software, SystemUpdateFailed, UpdateProgress
+from core.link.updates import IN_DOUBT, Software, SystemUpdateFailed, UpdateProgress
 from fleet.events.tables import StoredEvent
 from fleet.machines.tables import Machine
 from fleet.metrics import render_metrics
@@ -68,8 +68,8 @@ class Scene:
         with self.api.controller.write() as db:
             self.row(db, name).version = version
 
-    def report(self, name, version, step):
-        note = f"note {next(self.numbers)}"
+    def report(self, name, version, step, more=""):
+        note = f"note {next(self.numbers)}{more}"
         link = self.machines[name].link
         self.api.sim.loopback.run(
             link.report(UpdateProgress(version=version, step=step, note=note))
@@ -185,14 +185,64 @@ def test_a_late_rollback_halts_a_finished_rollout_and_undo_reaches_all(scene):
     assert scene.ordered() == set()
 
 
+def test_an_undo_still_reaches_a_machine_after_the_next_rollout_has_halted(scene):
+    undone = scene.start()
+    scene.finish(undone)
+    scene.api.post("/rollouts/latest/undo")
+    version = scene.start()
+    assert (scene.section("ada").install.version, scene.section("ada").undo) == (version, None)
+    scene.report("ada", version, "failed")
+    assert scene.section("bob").undo == undone
+    scene.api.post("/rollouts/latest/resume")
+    scene.finish(version)
+
+
 def test_one_employees_crashes_do_not_halt_it_but_everyones_do(scene):
     version = scene.start()
     for name in STAFF:
         assert scene.ordered() == {name}
         scene.install(name, version, "doubted")
-    assert "first sessions keep crashing" in scene.status()["reason"]
+    assert "first sessions keep failing" in scene.status()["reason"]
     scene.api.post("/rollouts/latest/resume")
     scene.finish(version)
+
+
+def test_a_rollback_that_the_employee_may_have_caused_is_told_and_halts_nothing(scene):
+    before, version = scene.machines["ada"].link.version, scene.start()
+    scene.install("ada", version, "doubted")
+    scene.run("ada", before)
+    note = scene.report("ada", version, "rolled_back", IN_DOUBT)
+    assert f"An update of ada's computer was rolled back: {note}" in scene.notices()
+    assert scene.ordered() == {"bob"}
+    scene.install("bob", version, "committed")
+    assert scene.ordered() == {"cy", "gateway"}
+    scene.finish(version)
+    assert scene.status()["state"] == "done"
+
+
+def test_a_release_that_is_only_doubted_goes_no_further(scene):
+    before, version = scene.machines["bob"].link.version, scene.publish()
+    scene.run("cy", version)
+    scene.api.post("/rollouts", version=version)
+    for name in ("ada", "bob"):
+        assert name in scene.ordered()
+        scene.install(name, version, "doubted")
+    assert (scene.ordered(), scene.status()["state"]) == (set(), "running")
+    for name in ("ada", "bob"):
+        scene.run(name, before)
+        scene.report(name, version, "rolled_back", IN_DOUBT)
+    assert "no employee is left to prove it" in scene.status()["reason"]
+    scene.finish(scene.start())
+
+
+def test_doubts_halt_a_rollout_that_idle_machines_have_proven(scene):
+    version = scene.start()
+    scene.finish(version)
+    for name in STAFF:
+        assert scene.status()["state"] == "done"
+        scene.report(name, version, "doubted")
+    assert "first sessions keep failing" in scene.status()["reason"]
+    scene.api.post("/rollouts/latest/resume")
 
 
 def test_a_first_employee_that_finds_no_gap_gives_way(scene):
@@ -223,6 +273,13 @@ def test_a_machine_that_falls_silent_on_trial_halts_it(scene, monkeypatch):
         assert "acme/ada: it has been silent" in scene.status()["reason"]
     scene.api.post("/rollouts/latest/resume")
     scene.finish(version)
+
+
+def test_a_paused_employees_computer_does_not_try_to_reach_debian(scene):
+    scene.api.post("/employees/cy/pause")
+    assert [scene.section(name).system_updates for name in ("cy", "gateway")] == [False, True]
+    scene.api.post("/employees/cy/resume")
+    assert scene.section("cy").system_updates
 
 
 def test_a_failed_system_update_is_told(scene):
