@@ -11,6 +11,8 @@ from agent_host.runners import command
 from agent_host.runners.desk import Desk
 from core.clock import Clock
 
+GUARDS = Path(__file__).with_name("guards")
+
 
 def start(opening: dict[str, Any]) -> None:
     desk = Desk(Path.home(), Clock())
@@ -18,6 +20,7 @@ def start(opening: dict[str, Any]) -> None:
     with suppress(OSError):
         (Path.home() / "workspace").mkdir()
     os.environ |= {
+        "PATH": f"{GUARDS}:{os.environ['PATH']}",
         "OPENAI_BASE_URL": opening["models_url"],
         "OPENAI_MODEL": opening["model"],
         # Client libraries insist on one. The daemon ignores it.

@@ -32,6 +32,11 @@ def session(**fields):
     )
 
 
+def own_cgroup():
+    with open("/proc/self/cgroup") as file:
+        return next(line[4:].strip() for line in file if line.startswith("0::/"))
+
+
 def until(condition):
     deadline = time.monotonic() + 60
     while not (value := condition()):

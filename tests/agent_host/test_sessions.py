@@ -19,7 +19,7 @@ from agent_host.sessions.opening import opening
 from agent_host.sessions.progress import Progress
 from agent_host.sessions.verdict import Facts, verdict
 from core.link.work import ChatMessage, Conversation, Outcome, PlanStep
-from tests.agent_host.rig import ADA, MODELS, Controller, session
+from tests.agent_host.rig import ADA, MODELS, Controller, own_cgroup, session
 
 HELLO = ChatMessage(id="m1", author="bo", text="How is the shed?")
 
@@ -137,6 +137,23 @@ def test_a_command_passes_its_output_and_status(run_command, script, stdout, sta
     assert run_command("sh", "-c", script) == (stdout, status)
 
 
+@pytest.mark.parametrize(
+    ("words", "status", "left"),
+    [
+        ("-rf ~", 1, "link work"),
+        ("-rf -- ~/work/..", 1, "link work"),
+        ("-rf ~/link/", 1, "link work"),
+        ("-rf ~/link", 0, "work"),
+        ("-rf ~/work ~/absent", 0, "link"),
+    ],
+)
+def test_a_slip_with_rm_is_refused_whatever_the_runner(run_command, tmp_path, words, status, left):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "link").symlink_to(tmp_path)
+    assert run_command("sh", "-c", f"rm {words}") == (b"", status)
+    assert [name for name in ("link", "work") if (tmp_path / name).exists()] == left.split()
+
+
 def test_a_missing_command_ends_as_in_a_shell(run_command):
     assert run_command("no-such-program") == (b"", 127)
 
@@ -161,8 +178,7 @@ def test_a_program_has_finished_though_another_holds_its_pipes(monkeypatch):
 
 
 def test_a_caller_is_known_by_its_open_socket():
-    with open("/proc/self/cgroup") as file:
-        cgroup = next(line[4:].strip() for line in file if line.startswith("0::/"))
+    cgroup = own_cgroup()
     with socket.create_server(("127.0.0.1", 0)) as listener:
         with socket.create_connection(listener.getsockname()) as client:
             ends = client.getsockname(), client.getpeername()
