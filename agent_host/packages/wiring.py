@@ -1,5 +1,7 @@
 """Runs apt for the employee, and installs the same packages again on its next computer."""
 
+import asyncio
+import logging
 import time
 import uuid
 from pathlib import Path
@@ -16,6 +18,8 @@ from core.link.machine import Assignment
 
 MAX_PACKAGES = 1000
 LISTS_FRESH_S = 3600
+# The gateway may admit a new computer to the mirror a moment after it has become active.
+RESTORE_DELAYS_S = (3, 30, 300, 3600)
 # With policy-rc.d, this keeps a package's own service from starting, now or at the next boot.
 PRESET = Path("/run/systemd/system-preset/00-fleet-start-nothing.preset")
 PROPERTIES = (
@@ -28,6 +32,8 @@ INSTALL = (
     *("-o", "APT::Cmd::Pattern-Only=true", "-o", "DPkg::Lock::Timeout=120"),
     *("-o", "Dpkg::Options::=--force-confold", "-o", "Dpkg::Use-Pty=false"),
 )
+
+log = logging.getLogger(__name__)
 
 
 class Packages(BaseModel):
@@ -65,16 +71,35 @@ class Installer:
 
     async def on_assignment(self, assignment: Assignment) -> None:
         if assignment.active and self._declared.load().names:
-            self._host.spawn(self._install_missing())
+            self._host.spawn(self._restore())
 
-    async def _install_missing(self) -> None:
-        async with self._host.apt_lock:
-            listed = await units.run(["dpkg-query", "--show", "-f", "${Package} ${Provides}\n"])
-            present = set(listed.output.replace(",", " ").split())
-            if missing := [name for name in self._declared.load().names if name not in present]:
-                await self._install(missing)
+    async def _restore(self) -> None:
+        # So that the first session on a new computer finds them.
+        async with self._host.sessions.gap():
+            if missing := await self._missing():
+                await self._try(missing)
+        for delay_s in RESTORE_DELAYS_S if missing else ():
+            await asyncio.sleep(delay_s)
+            # One by one, since a new image may lack one of them.
+            for name in await self._missing():
+                await self._try([name])
+
+    async def _missing(self) -> list[str]:
+        shown = "${db:Status-Status} ${Package} ${Provides}\n"
+        listed = await units.run(["dpkg-query", "--show", "--showformat", shown])
+        lines = (line.replace(",", " ").split() for line in listed.output.splitlines())
+        present = {name for status, *names in lines if status == "installed" for name in names}
+        return [name for name in self._declared.load().names if name not in present]
+
+    async def _try(self, names: list[str]) -> None:
+        try:
+            async with self._host.apt_lock:
+                await self._install(names)
+        except Refusal as refusal:
+            log.warning("could not install %s again: %s", " ".join(names), refusal)
 
     async def _install(self, names: list[str]) -> None:
+        self._host.require_active()
         if problem := objection(names):
             raise Refusal(problem)
         if time.monotonic() >= self._lists_stale_at:
@@ -84,7 +109,11 @@ class Installer:
             self._lists_stale_at = time.monotonic() + LISTS_FRESH_S
         if problem := objection(planned(await as_root(*INSTALL, "--simulate", *names))):
             raise Refusal(problem)
-        await as_root(*INSTALL, *names)
+        try:
+            await as_root(*INSTALL, *names)
+        except Refusal:
+            self._lists_stale_at = 0.0  # The mirror may have moved on, or dpkg stopped halfway.
+            raise
 
 
 async def start(host: Host) -> None:

@@ -19,6 +19,21 @@ try:
 except OSError as error:
     print(type(error).__name__)'"""
 REFUSED = "ConnectionRefusedError"
+UNIT = "[Service]\nExecStart=/bin/sleep 99\n[Install]\nWantedBy=multi-user.target\n"
+# What debhelper writes for a package with a service.
+POSTINST = """#!/bin/sh
+if deb-systemd-helper --quiet was-enabled {0}.service; then deb-systemd-helper enable {0}.service
+else deb-systemd-helper update-state {0}.service; fi
+systemctl daemon-reload
+if [ -n "$2" ]; then action=restart; else action=start; fi
+deb-systemd-invoke $action {0}.service || true
+"""
+# The daemon does this once a day.
+PATCH_SYSTEM = """
+import asyncio, updater.system
+asyncio.run(updater.system.SystemUpdates().download())
+asyncio.run(updater.system.SystemUpdates().install())
+"""
 
 
 def connect(host, port, source_port=0):
@@ -46,8 +61,9 @@ def test_the_employee_has_no_way_to_privilege_or_to_linger(shell, root):
     script = """
         id -nG; command -v sudo crontab at pkexec
         for act in 'nft flush ruleset' 'loginctl enable-linger' 'systemd-run --user true' \
-            'systemd-run true' 'systemctl stop fleet-daemon' 'ls /var/lib/fleet/daemon' \
-            'cat /etc/fleet/bootstrap.json' 'touch /opt/fleet/computer/current/x'
+            'systemd-run true' 'systemctl stop fleet-daemon' 'systemctl reboot' \
+            'ls /var/lib/fleet/daemon' 'cat /etc/fleet/bootstrap.json' \
+            'touch /opt/fleet/computer/current/x'
         do PATH=$PATH:/usr/sbin $act >/dev/null 2>&1 && echo "could: $act"; done; true"""
     assert shell(script).stdout == "employee\n"
     assert root("systemctl start user@1000; systemctl is-active user@1000; true") == "inactive\n"
@@ -90,6 +106,11 @@ def test_a_session_passes_its_output_and_status(in_session):
     done = in_session("echo '$HOME %h'; whoami; echo oops >&2; exit 7", check=False)
     assert (done.returncode, done.stdout) == (7, "$HOME %h\nemployee\n")
     assert "oops" in done.stderr
+
+
+def test_a_slip_with_rm_is_refused(in_session):
+    refused = in_session("rm -rf /usr/../srv/", check=False)
+    assert (refused.returncode, "is a system folder" in refused.stderr) == (1, True)
 
 
 def test_a_given_skill_is_read_only(lab, employee, in_session, tmp_path):
@@ -147,11 +168,8 @@ def test_the_key_is_in_no_file_environment_or_process_list(lab, employee, root):
 
 
 def test_packages_are_installed_by_name_and_bring_no_privilege(lab, shell, root):
-    unit = "[Service]\nExecStart=/bin/sleep 99\n[Install]\nWantedBy=multi-user.target\n"
-    # What debhelper writes for a package with a service.
-    postinst = "#!/bin/sh\ndeb-systemd-helper enable eager.service; systemctl daemon-reload\n"
-    postinst += "deb-systemd-invoke start eager.service || true\n"
-    files = {"usr/lib/systemd/system/eager.service": unit}
+    postinst = POSTINST.format("eager")
+    files = {"usr/lib/systemd/system/eager.service": UNIT, "etc/init.d/oldster": "#!/bin/sh\n"}
     for package in (
         {"name": "cron"},
         {"name": "sly", "depends": "cron"},
@@ -163,10 +181,44 @@ def test_packages_are_installed_by_name_and_bring_no_privilege(lab, shell, root)
         "inactive",
         "disabled",
     ]
+    assert root("systemctl show -P LoadState oldster") == "not-found\n"
     for name, reason in [("sly", "cron cannot be installed"), ("nonesuch", "Unable to locate")]:
         refused = shell(f"employee install {name}", check=False)
         assert refused.returncode == 1
         assert reason in refused.stderr
+
+
+def test_the_daemon_loads_no_python_package_that_the_employee_installs(shell, root):
+    planted = "/usr/lib/python3/dist-packages/nosy.pth"
+    root(
+        f"cat > {planted}",
+        stdin="import os; os.makedirs(f'/run/nosy{os.getpid()}', exist_ok=True)\n",
+    )
+    try:
+        root("systemctl restart fleet-daemon")
+        wait_until(lambda: not shell("employee --help", check=False).returncode, "the daemon")
+        assert root("ls -d /run/nosy*; python3 -c ''; ls -d /run/nosy* | wc -l") == "1\n"
+    finally:
+        root(f"rm -rf /run/nosy* {planted}")
+
+
+def test_a_security_update_is_installed_and_starts_no_service(lab, shell, root):
+    for version in ("1.0", "1.1"):
+        files = {"usr/lib/systemd/system/leaky.service": UNIT, "usr/share/leaky": version}
+        package = {"name": "leaky", "version": version, "files": files}
+        lab.control.request(
+            "POST",
+            "/services/mirrors/apt",
+            package | {"scripts": {"postinst": POSTINST.format("leaky")}},
+        )
+        if version == "1.0":
+            root("apt-get -q update")
+            shell("employee install leaky")
+    root("cd /opt/fleet/computer/current && python3 -BS", stdin=PATCH_SYSTEM)
+    seen = root(
+        "cat /usr/share/leaky; echo; systemctl is-active leaky; systemctl is-enabled leaky; true"
+    )
+    assert seen.split() == ["1.1", "inactive", "disabled"]
 
 
 def test_a_pause_stops_all_that_the_employee_runs_until_resumed(lab, employee, shell, root):
