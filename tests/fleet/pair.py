@@ -22,7 +22,9 @@ defaults
 listen controllers
     bind 127.0.0.1:{front}
     option httpchk GET /healthz
-    default-server check check-ssl verify none inter 300ms fall 2 rise 1
+    # A check's handshake must end within `inter`, also on a busy machine.
+    default-server check check-ssl verify none inter 2s fastinter 200ms downinter 200ms
+    default-server fall 2 rise 1
     default-server on-marked-down shutdown-sessions
     server first 127.0.0.1:{0}
     server second 127.0.0.1:{1}
