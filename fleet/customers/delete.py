@@ -6,6 +6,7 @@ from fleet.cloud.resources import delete_labelled
 from fleet.controller import Controller
 from fleet.customers.tables import Customer, CustomerState
 from fleet.employees.halts import changing, employees_of
+from fleet.employees.tables import Employee
 from fleet.journal.chain import record
 from fleet.machines.lifecycle import owner_labels, revoke
 from fleet.machines.tables import Machine
@@ -79,6 +80,13 @@ def clear_providers(controller: Controller, customer_id: str) -> None:
 
 @step("deleting the records")
 def forget_customer(controller: Controller, customer_id: str, scrub: bool) -> None:
+    if scrub:
+        # One at a time: years of records in one transaction would hold up every other customer.
+        with controller.read() as db:
+            employees = employees_of(db, customer_id)
+        for employee in employees:
+            with controller.write() as db:
+                db.execute(delete(Employee).where(Employee.id == employee.id))
     with controller.write() as db:
         if scrub:
             ended = (Operation.customer_id == customer_id, Operation.state.not_in(UNFINISHED))

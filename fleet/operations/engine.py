@@ -16,6 +16,8 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from dbos import DBOS
 from sqlalchemy import select, update
+from sqlalchemy.exc import OperationalError
+from tenacity import before_sleep_log, retry, retry_if_exception_type, wait_exponential_jitter
 
 from core.errors import Refusal
 from fleet.controller import Controller
@@ -34,6 +36,12 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 workflows: dict[str, Callable[[dict[str, Any]], None]] = {}
 _may_cancel: ContextVar[bool] = ContextVar("may_cancel", default=False)
+# Without its database an operation could neither be undone nor marked as failed, so it waits.
+_outlasting_the_database = retry(
+    retry=retry_if_exception_type(OperationalError),
+    wait=wait_exponential_jitter(multiplier=0.2, max=30, jitter=0.2),
+    before_sleep=before_sleep_log(log, logging.WARNING),
+)
 
 
 class Host:
@@ -114,6 +122,7 @@ def step(progress: str) -> Callable[[Callable[Concatenate[Controller, P], T]], C
 
     def register(function: Callable[Concatenate[Controller, P], T]) -> Callable[P, T]:
         @DBOS.step(name=function.__name__)
+        @_outlasting_the_database
         @functools.wraps(function)
         def run(*arguments: P.args, **named: P.kwargs) -> T:
             check_in()
@@ -159,7 +168,8 @@ def unfinished_in(db: Transaction, lane: str) -> Operation | None:
     return db.scalars(in_lane.order_by(Operation.number)).first()
 
 
-@DBOS.step(retries_allowed=True, max_attempts=12)
+@DBOS.step()
+@_outlasting_the_database
 def _finish(state: OperationState, error: str | None) -> None:
     with Host.controller.write() as db:
         row = db.scalars(select(Operation).where(Operation.id == operation_id())).one()

@@ -1,6 +1,7 @@
 from ipaddress import IPv4Address
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, event, select, update
+from sqlalchemy.exc import OperationalError
 
 from fleet.employees.tables import Employee
 from fleet.machines import lifecycle
@@ -179,3 +180,17 @@ def test_a_server_that_loses_power_while_it_boots_is_not_waited_for(fleet, monke
     fleet.sim.kill(fleet.sim.cloud.servers[max(fleet.sim.cloud.servers)].name)
     assert "lost power" in fleet.outcome(hiring)["error"]
     assert "computer" not in inventory(fleet.sim)
+
+
+def test_a_hire_waits_out_a_database_that_fails_for_a_while(fleet):
+    fleet.add_customer()
+    failures = iter(range(3))
+
+    @event.listens_for(fleet.controller.database.engine, "before_cursor_execute")
+    def fill_the_disk(connection, cursor, statement, *_):
+        if statement.startswith("UPDATE operations SET progress") and next(failures, None):
+            raise OperationalError(statement, None, OSError("database or disk is full"))
+
+    assert fleet.hire()["connected"]
+    assert next(failures, None) is None
+    assert inventory(fleet.sim)["computer"] == 1
