@@ -95,6 +95,4 @@ def explain(failure: Exception) -> str:
             return NOT_PUBLIC
         case aiohttp.ClientConnectorError():
             return "it cannot be connected to"
-        case aiohttp.TooManyRedirects() | aiohttp.RedirectClientError():
-            return "its redirects lead nowhere"
     return "it broke off, or its answer is malformed"

@@ -1,10 +1,11 @@
 """One look at a site, or at a repository's checks. Nothing that a site says is kept."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import aiohttp
 from w3lib.encoding import html_to_unicode
+from yarl import URL
 
 from core.errors import Refusal
 from fleet.controller import Controller
@@ -14,9 +15,10 @@ from fleet.outbound import FAILURES, explain, read_up_to
 from fleet.requests.merges.conditions import Check
 from fleet.requests.merges.record import read_checks
 from fleet.services.tables import Health, Monitor
+from fleet.services.web import Web
 
 SITE_BYTES = 8 * 1024
-MAX_REDIRECTS = 10
+SITE_TIMEOUT_S = 10
 # A run is cancelled whenever a newer one takes its place, which is no reason to wake anyone.
 UNFINISHED = (None, "cancelled", "stale")
 
@@ -30,20 +32,20 @@ class Finding:
     unreachable: bool = False
 
 
-async def probe_site(session: aiohttp.ClientSession, monitor: Monitor) -> Finding:
+async def probe_site(web: Web, monitor: Monitor) -> Finding:
     """A failure counts only if a second look, at once, finds one too."""
-    finding = await _look(session, monitor)
-    return finding if finding.health is Health.UP else await _look(session, monitor)
+    finding = await _look(web, monitor)
+    return finding if finding.health is Health.UP else await _look(web, monitor)
 
 
-async def _look(session: aiohttp.ClientSession, monitor: Monitor) -> Finding:
+async def _look(web: Web, monitor: Monitor) -> Finding:
     try:
-        async with session.get(monitor.target, max_redirects=MAX_REDIRECTS) as reply:
+        async with asyncio.timeout(SITE_TIMEOUT_S), web.get(URL(monitor.target)) as reply:
             start = await read_up_to(reply, SITE_BYTES) if monitor.expect else b""
     except FAILURES as failure:
         return Finding(Health.DOWN, explain(failure), unreachable=True)
-    except ValueError:
-        return Finding(Health.DOWN, "its redirects lead nowhere")
+    except Refusal:  # Its words may quote the site's.
+        return Finding(Health.DOWN, "its redirects lead to no public page")
     if not reply.ok:
         return Finding(Health.DOWN, f"it answers with status {reply.status}")
     if monitor.expect:

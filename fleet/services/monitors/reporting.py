@@ -13,6 +13,7 @@ from fleet.services.tables import Health, Monitor, MonitorKind, MonitorSummaryDu
 from fleet.store.database import Transaction
 from fleet.work import status, waking
 from fleet.work.decision import ON_CALL_REST
+from fleet.work.news import leave_news
 
 CHANGES_KEPT = 20
 DETAIL_CHARS = 300
@@ -58,9 +59,8 @@ def take_finding(db: Transaction, monitor: Monitor, finding: Finding) -> None:
     )
     if monitor.health is Health.DOWN:
         _raise_alarm(db, monitor, employee)
-    elif monitor.manager_told:
-        monitor.manager_told = False
-        tell_manager(db, employee, "monitor-recovered", f"{monitor.target} has recovered.")
+    elif was is Health.DOWN:
+        _report_recovery(db, monitor, employee)
 
 
 def _raise_alarm(db: Transaction, monitor: Monitor, employee: Employee) -> None:
@@ -71,6 +71,15 @@ def _raise_alarm(db: Transaction, monitor: Monitor, employee: Employee) -> None:
         monitor.manager_told = True
         text = f"{alarm} {employee.name} covers it, but cannot be woken: {rest.why}."
         tell_manager(db, employee, "monitor-failed", text)
+
+
+def _report_recovery(db: Transaction, monitor: Monitor, employee: Employee) -> None:
+    """The alarm may still be waiting for the employee's next shift."""
+    text = f"{monitor.target} has recovered."
+    leave_news(db, employee, f"A monitor that you cover reports that {text}")
+    if monitor.manager_told:
+        monitor.manager_told = False
+        tell_manager(db, employee, "monitor-recovered", text)
 
 
 def send_summaries(controller: Controller) -> None:

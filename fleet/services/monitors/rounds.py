@@ -1,31 +1,32 @@
 """Looking at the monitors that are due. The looks share one thread and one transaction."""
 
 import asyncio
+import logging
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import aclosing
 from datetime import timedelta
-from functools import partial
 
 from sqlalchemy import select
 from yarl import URL
 
 from fleet.controller import Controller
 from fleet.errors import Unavailable
-from fleet.outbound import public_session
-from fleet.services.monitors.probes import Finding, probe_checks, probe_site
+from fleet.services.monitors.probes import SITE_TIMEOUT_S, Finding, probe_checks, probe_site
 from fleet.services.monitors.reporting import take_finding
-from fleet.services.settings import user_agent
 from fleet.services.tables import Health, Monitor, MonitorKind
+from fleet.services.web import Web
 
 MONITORS_TOPIC = "monitors"
 EVERY = {MonitorKind.SITE: timedelta(minutes=2), MonitorKind.CHECKS: timedelta(minutes=5)}
-SITE_TIMEOUT_S = 10
 LOOKS_A_BATCH = 250
 # Spreads a batch out, so that its handshakes do not crowd out the API's threads.
 PAUSE_BETWEEN_LOOKS_S = 0.01
 FINDINGS_A_TRANSACTION = 25
 GITHUB_THREADS = 4
 MASS_FAILURE_HOSTS = 5
+
+log = logging.getLogger(__name__)
 
 
 def look_at_sites(controller: Controller) -> None:
@@ -41,8 +42,8 @@ def look_at_sites(controller: Controller) -> None:
 def look_at_checks(controller: Controller) -> None:
     while monitors := _due(controller, MonitorKind.CHECKS):
         with ThreadPoolExecutor(GITHUB_THREADS, "checks") as pool:
-            findings = pool.map(partial(probe_checks, controller), monitors)
-            _take(controller, dict(zip(monitors, findings, strict=True)))
+            looks = {each: pool.submit(probe_checks, controller, each) for each in monitors}
+        _take(controller, {each: _finding_of(look) for each, look in looks.items()})
 
 
 def is_own_outage(findings: Mapping[Monitor, Finding]) -> bool:
@@ -62,12 +63,25 @@ def _due(controller: Controller, kind: MonitorKind) -> Sequence[Monitor]:
 
 
 async def _probe_sites(controller: Controller, monitors: Sequence[Monitor]) -> list[Finding]:
-    ranges, looks = controller.settings.public_ranges, []
-    async with public_session(ranges, user_agent(controller), SITE_TIMEOUT_S) as session:
+    # Names are resolved on threads. With the default few, some dead name servers would make every
+    # other site seem down.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(len(monitors), "lookup"))
+    looks = []
+    async with aclosing(Web(controller, SITE_TIMEOUT_S)) as web:
         for monitor in monitors:
-            looks.append(asyncio.create_task(probe_site(session, monitor)))
+            looks.append(asyncio.create_task(probe_site(web, monitor)))
             await asyncio.sleep(PAUSE_BETWEEN_LOOKS_S)
-        return await asyncio.gather(*looks)
+        await asyncio.wait(looks)
+    return [_finding_of(look) for look in looks]
+
+
+def _finding_of(look: asyncio.Task[Finding] | Future[Finding]) -> Finding:
+    """A look that fails stays the first that is due, and would halt every other monitor."""
+    try:
+        return look.result()
+    except Exception:
+        log.exception("BUG: a monitor could not be looked at")
+        return Finding(Health.UNKNOWN, "the controller failed to look; its log says why")
 
 
 def _take(controller: Controller, findings: Mapping[Monitor, Finding]) -> None:

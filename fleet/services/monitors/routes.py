@@ -3,7 +3,6 @@ from datetime import datetime
 from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import func, select
 
-from core.errors import Refusal
 from core.policy.push import normalise_repository
 from fleet.access.caller import Caller
 from fleet.employees.lookup import find_employed
@@ -12,12 +11,12 @@ from fleet.errors import Conflict, NotFound
 from fleet.github.links import require_linked
 from fleet.journal.chain import record
 from fleet.names import Line, folded
-from fleet.outbound import public_url
 from fleet.routing import Anyone, TheController, api_router
 from fleet.services.monitors.reporting import Standing
 from fleet.services.monitors.rounds import MONITORS_TOPIC
 from fleet.services.scoping import Whose
 from fleet.services.tables import Health, Monitor, MonitorKind
+from fleet.services.web import page_url
 from fleet.settings import Strict
 from fleet.store.base import new_id
 from fleet.store.database import Transaction
@@ -109,9 +108,7 @@ def add_monitor(
 
 
 def _site(db: Transaction, text: str) -> str:
-    url = public_url(text, db.controller.settings.public_ranges)
-    if url.raw_user or url.raw_password:
-        raise Refusal("a monitor never logs in; leave the name and password out of the address")
+    url = page_url(db.controller, text)
     return str(url.with_path(url.raw_path, encoded=True, keep_query=True))
 
 

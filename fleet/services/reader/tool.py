@@ -4,9 +4,10 @@ from pydantic import BaseModel, Field
 
 from core.errors import Refusal
 from fleet.services.budgets import spending
-from fleet.services.reader.fetching import fetch_page, page_url
+from fleet.services.reader.fetching import fetch_page
 from fleet.services.reader.text import page_text
 from fleet.services.tables import Service
+from fleet.services.web import page_url
 from fleet.work.tools import ToolUse
 
 CHARS_A_READ = 40_000

@@ -1,3 +1,5 @@
+import socket
+import threading
 from datetime import timedelta
 
 import httpx
@@ -5,6 +7,7 @@ import pytest
 from fastapi import FastAPI, Request, Response
 
 from fleet.services.monitors import reporting, rounds
+from fleet.services.monitors.probes import probe_site
 from lab.loopback import serve_on_loopback
 from lab.services.github.state import Check
 
@@ -23,6 +26,7 @@ def site(office):
         status = app.statuses.pop(0) if len(app.statuses) > 1 else app.statuses[0]
         return Response(app.body, status, {"Set-Cookie": "who=me"})
 
+    app.get("/go")(lambda to: Response(status_code=302, headers={"Location": to}))
     with serve_on_loopback(app) as served:
         app.url = served.url
         yield app
@@ -67,6 +71,43 @@ def test_a_site_that_goes_down_wakes_the_employee_on_call_once(office, site):
     assert changes == [("unknown", "up"), ("up", "down"), ("down", "up")]
     assert ada.notices("monitor-failed") == []
     assert not any(site.cookies)
+    ada.say("Any news?")
+    assert "has recovered" in ada.work().model_dump_json()
+
+
+def test_no_site_or_bug_halts_the_other_monitors(office, site, monkeypatch):
+    async def probe(web, monitor):
+        assert "bug" not in monitor.target
+        return await probe_site(web, monitor)
+
+    monkeypatch.setattr(rounds, "probe_site", probe)
+    ada = office.hire(shifts=ELSEWHEN)
+    paths = ("/go?to=http://[v1.a]@/", "/go?to=http://127.0.0.2/", "/?bug", "/go?to=/")
+    monitors = [watch(ada, url=site.url + path) for path in paths]
+    look(office)
+    assert [monitor()["health"] for monitor in monitors] == ["down", "down", "unknown", "up"]
+
+
+def test_names_that_hang_do_not_make_another_site_seem_down(office, site, monkeypatch):
+    ada = office.hire(shifts=ELSEWHEN)
+    resolve, answered = socket.getaddrinfo, threading.Event()
+
+    def get_address(host, *rest, **options):
+        if str(host).endswith("dead.example.com"):
+            answered.wait(rounds.SITE_TIMEOUT_S + 1)
+            raise socket.gaierror(socket.EAI_AGAIN, "Temporary failure in name resolution")
+        if host == "live.example.com":
+            answered.set()
+            host = "127.0.0.1"
+        return resolve(host, *rest, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", get_address)
+    for number in range(33):  # One more than the most threads that asyncio starts by itself.
+        watch(ada, url=f"https://{number}.dead.example.com")
+    office.clock.advance(timedelta(seconds=1))
+    live = watch(ada, url=site.url.replace("127.0.0.1", "live.example.com"))
+    look(office)
+    assert live()["health"] == "up"
 
 
 def test_the_manager_hears_of_a_failure_that_wakes_nobody(office, off_duty, site, traces):

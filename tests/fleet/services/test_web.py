@@ -25,6 +25,7 @@ from tests.fleet.stored import everything_stored
 from tests.secrets_made_up import MadeUp
 
 ROBOTS = "User-agent: *\nDisallow: /private\n\nUser-agent: OtherBot\nDisallow: /\n"
+POLICY = {"Content-Security-Policy": "default-src" + " https://cdn.example.com" * 800}
 
 
 def make_site(robots_status=200):
@@ -38,7 +39,7 @@ def make_site(robots_status=200):
 
     app.get("/robots.txt")(lambda: Response("\ufeff" + ROBOTS, robots_status))
     app.get("/private")(lambda: "never served")
-    app.get("/page")(lambda: HTMLResponse("<h1>Plain</h1><p>Some <b>text</b>"))
+    app.get("/page")(lambda: HTMLResponse("<h1>Plain</h1><p>Some <b>text</b>", headers=POLICY))
     app.get("/long")(lambda: Response("a" * 40_000 + "the end", media_type="text/plain"))
     app.get("/binary")(lambda: Response(b"%PDF", media_type="application/pdf"))
     app.get("/loop")(lambda: RedirectResponse("/loop"))
