@@ -17,13 +17,13 @@ def hire(world, _, number):
 
 def chat(world, employee, number):
     """Goes on until two messages have been accepted, so that there is something to lose."""
-    accepted = 0
+    world.messages.setdefault(employee, []).append(accepted := [])
     for attempt in range(100):
         text = f"Note {number}.{attempt}, please."
         sent = world.lab.fleet("message", employee, text, check=False)
         if sent.returncode == 0:
-            world.messages.setdefault(employee, []).append(text)
-            if (accepted := accepted + 1) == 2:
+            accepted.append(text)
+            if len(accepted) == 2:
                 break
     return sent
 

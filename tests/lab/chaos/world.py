@@ -21,8 +21,9 @@ class World:
     folder: Path
     bare: Path
     employees: list[str] = field(default_factory=list)
-    # By employee: the texts that the controller accepted, in order.
-    messages: dict[str, list[str]] = field(default_factory=dict)
+    # By employee and writer: the texts that the controller accepted, in order. Between two who
+    # write at once, no order was promised.
+    messages: dict[str, list[list[str]]] = field(default_factory=dict)
     approved: set[str] = field(default_factory=set)
     gateways_killed: int = 0
 
