@@ -7,17 +7,17 @@ from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import aiohttp
 from pydantic import BaseModel, Field
 
 from agent_host.account import HOME, spawn_as_employee
 from agent_host.callers import Caller
-from agent_host.host import Host, Part, Tool
+from agent_host.host import Folded, Host, Part, Tool
 from core.errors import Refusal
 from core.link import providers
-from core.link.providers import ImageOrder, Providers
+from core.link.providers import ImageOrder, Providers, Shape
 
 FILES_TIMEOUT_S = 120
 CONTROLLER_TIMEOUT_S = 280
@@ -28,6 +28,7 @@ SAVE = ("sh", "-c", 'mkdir -p -- "${1%/*}/" && cat > "$1"', "sh")
 
 
 class Picture(ImageOrder):
+    shape: Annotated[Shape, Folded] = Field("square", description="square, landscape or portrait.")
     output: Path | None = Field(None, description="A .jpg file; by default one in ~/Pictures.")
 
 
@@ -52,7 +53,9 @@ async def _as_employee(*command: str, stdin: int, stdout: int) -> AsyncIterator[
 
 def _require_success(process: Process, errors: bytes) -> None:
     if process.returncode:
-        raise Refusal(errors.decode(errors="replace").partition("\n")[0][:300])
+        raise Refusal(
+            errors.decode(errors="replace").partition("\n")[0].removeprefix("tar: ")[:300]
+        )
 
 
 class Courier:

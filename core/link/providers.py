@@ -14,6 +14,8 @@ MAX_PREVIEW_BYTES = 200 * 1024 * 1024
 # With the headers and padding of as many files as a preview may have.
 MAX_PREVIEW_ARCHIVE_BYTES = MAX_PREVIEW_BYTES + 60 * 1024 * 1024
 
+Shape = Literal["square", "landscape", "portrait"]
+
 
 class Providers(Section):
     """Which of them the operator has set up."""
@@ -24,6 +26,4 @@ class Providers(Section):
 
 class ImageOrder(BaseModel):
     prompt: str = Field(max_length=4000, pattern=r"\S")
-    shape: Literal["square", "landscape", "portrait"] = Field(
-        "square", description="Or landscape, or portrait."
-    )
+    shape: Shape = "square"

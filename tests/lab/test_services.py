@@ -4,6 +4,7 @@ import itertools
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -27,7 +28,7 @@ def hired(lab, hire_for_module):
 def test_hermes_does_a_workspaces_task_with_every_service(lab, hired):
     steps = [
         ("get_task", {"number": 1}),
-        ("search", {"query": "launch pages"}),
+        ("search", {"query": "okapi habitats"}),
         ("read", {"url": "https://example.edu/"}),
         ("terminal", {"command": f"cd && {SITE}"}),
         ("image", {"prompt": "a rocket", "output": "workspace/site/rocket.jpg"}),
@@ -47,8 +48,11 @@ def test_hermes_does_a_workspaces_task_with_every_service(lab, hired):
     assert workspace["tasks"][0]["result"] == "Published."
     query = {"containing": "Make a launch page"}
     seen = str(lab.control.request("GET", "/services/openrouter/requests", params=query))
-    for result in ("In teal.", "A page of the lab about launch pages", "Hello from example.edu"):
+    for result in ("In teal.", "A page of the lab about okapi habitats", "Hello from example.edu"):
         assert result in seen
+    kept = [lab.folder.log("controller"), *lab.folder.controller.glob("*.db*")]
+    journal = lab.root("computer", hired.name, "journalctl").stdout.encode()
+    assert not re.search(b"okapi|a rocket", b"".join([journal, *map(Path.read_bytes, kept)]))
     [url] = [
         each["data"]["url"] for each in workspace["events"] if each["type"] == "preview.deployed"
     ]

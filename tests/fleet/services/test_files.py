@@ -56,7 +56,7 @@ def deployment_at(office, url):
 
 def test_an_image_is_marked_charged_and_kept_nowhere(office, ada, tmp_path, traces):
     path = tmp_path / "new folder/quokka.jpg"
-    result = ada.tool("image", prompt="a numbat", shape="portrait", output=str(path))
+    result = ada.tool("image", prompt="a numbat", shape="Portrait", output=str(path))
     assert result.text == str(path)
     with Image.open(path) as picture:
         assert picture.size == (768, 1024)
