@@ -80,17 +80,19 @@ async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> Non
 
 @recording_app.command("list")
 def list_recordings(employee: EmployeeName, output: Output = Format.TABLE) -> None:
-    """List the recorded work sessions of the last 14 days."""
+    """List the recorded work sessions (ses_…) and take-overs (tak_…) of the last 14 days."""
     rows = api.get(f"/employees/{api.segment(employee)}/recordings")
     show_list(rows, ["id", "created_at", "size_bytes"], output, "No recordings.")
 
 
 @recording_app.command()
-def save(employee: EmployeeName, session: str, file: Path) -> None:
-    """Save a session's recording as an MP4 file."""
+def save(
+    employee: EmployeeName, recording: Annotated[str, typer.Argument(metavar="ID")], file: Path
+) -> None:
+    """Save a recording as an MP4 file."""
     if file.exists():
         raise Refusal(f"{file} exists; name another file")
-    path = f"/employees/{api.segment(employee)}/recordings/{api.segment(session)}"
+    path = f"/employees/{api.segment(employee)}/recordings/{api.segment(recording)}"
     with api.stream("GET", path) as reply, replacing(file) as saved:
         saved.writelines(reply.iter_bytes())
     say(f"Saved {file}.")

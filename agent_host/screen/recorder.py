@@ -1,10 +1,12 @@
-"""Records the desktop during each work session, and hands the recordings to the controller.
+"""Records the desktop during each work session and take-over, for the controller.
 
 A recording waits on the disk until the controller has taken or refused it.
 """
 
 import asyncio
 import logging
+import secrets
+import time
 from http import HTTPStatus
 from pathlib import Path
 
@@ -14,7 +16,14 @@ from agent_host import units
 from agent_host.gate import Ending
 from agent_host.host import Host
 from agent_host.screen.desktop import DISPLAY, GRAB
-from core.link.screen import MAX_RECORDING_BYTES, RECORDING_PATH
+from core.errors import Refusal
+from core.link.screen import (
+    MAX_RECORDING_BYTES,
+    RECORDING_PATH,
+    TAKE_OVER_TAIL_S,
+    RecordTakeOver,
+    TakeOverRecording,
+)
 
 FOLDER = Path("/var/lib/fleet-recordings")
 UNIT_PREFIX = "fleet-recorder-"
@@ -45,6 +54,8 @@ class Recorder:
     def __init__(self, host: Host) -> None:
         self._host = host
         self._starting: dict[str, asyncio.Task[None]] = {}
+        self._take_over: str | None = None
+        self._take_over_ends = 0.0
         self._finished = asyncio.Event()
 
     def on_start(self, session_id: str) -> None:
@@ -52,6 +63,15 @@ class Recorder:
 
     async def on_end(self, ending: Ending) -> None:
         self._host.spawn(self._finish(ending.session_id))
+
+    async def record_take_over(self, _: RecordTakeOver) -> TakeOverRecording:
+        self._take_over_ends = time.monotonic() + TAKE_OVER_TAIL_S
+        if (name := self._take_over) is None:
+            name = self._take_over = f"tak_{secrets.token_hex(6)}"
+            self.on_start(name)
+            self._host.spawn(self._finish_take_over(name))
+        await asyncio.shield(self._starting[name])
+        return TakeOverRecording(id=name)
 
     async def deliver(self) -> None:
         while True:
@@ -67,18 +87,24 @@ class Recorder:
             else:
                 await self._finished.wait()
 
-    async def _record(self, session_id: str) -> None:
+    async def _record(self, name: str) -> None:
         rate = ("-framerate", str(_FRAMES_PER_S), "-probesize", "32")
-        command = [*GRAB, *rate, *DISPLAY, *_ENCODING, str(FOLDER / f"{session_id}.mp4")]
-        unit = units.unit_command(UNIT_PREFIX + session_id, command, _PROPERTIES, attached=False)
+        command = [*GRAB, *rate, *DISPLAY, *_ENCODING, str(FOLDER / f"{name}.mp4")]
+        unit = units.unit_command(UNIT_PREFIX + name, command, _PROPERTIES, attached=False)
         if (started := await units.run(unit)).status:
-            log.error("session %s is not recorded: %s", session_id, started.errors)
+            raise Refusal(f"the recorder of {name} did not start: {started.errors.strip()}")
 
-    async def _finish(self, session_id: str) -> None:
-        if starting := self._starting.get(session_id):
+    async def _finish_take_over(self, name: str) -> None:
+        while (left_s := self._take_over_ends - time.monotonic()) > 0:
+            await asyncio.sleep(left_s)
+        self._take_over = None
+        await self._finish(name)
+
+    async def _finish(self, name: str) -> None:
+        if starting := self._starting.get(name):
             await asyncio.wait([starting])
-            await units.stop(UNIT_PREFIX + session_id)
-            del self._starting[session_id]
+            await units.stop(UNIT_PREFIX + name)
+            del self._starting[name]
             self._finished.set()
 
     async def _send(self, path: Path) -> None:

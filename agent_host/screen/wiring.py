@@ -6,6 +6,7 @@ from agent_host.host import Host, NoArguments, Part, Tool
 from agent_host.screen import desktop
 from agent_host.screen.recorder import UNIT_PREFIX, Recorder
 from core.errors import Refusal
+from core.link.screen import RecordTakeOver
 
 SCREENSHOT_TIMEOUT_S = 30
 
@@ -29,6 +30,7 @@ async def start(host: Host) -> None:
     recorder = Recorder(host)
     host.sessions.on_start(recorder.on_start)
     host.sessions.on_end(recorder.on_end)
+    host.link.on_call(RecordTakeOver, recorder.record_take_over)
     host.spawn(recorder.deliver())
     description = "Save a picture of your desktop, kept until the session ends. Gives its path."
     host.add_tool(Tool("screenshot", description, NoArguments, screenshot, desktop.TOOL_GROUP))

@@ -46,4 +46,8 @@ def verify(db: Transaction, text: str) -> Pass:
     token = db.get(Token, granted.token_id)
     if token is None or token.revoked_at or min(token.expires_at, granted.expires_at) <= db.now:
         raise Unauthenticated("this link has expired; ask for a new one")
+    if not token.confirmed:
+        raise Unauthenticated("this link's token has not been confirmed since a restore")
+    if employee := db.get(Employee, granted.employee_id):  # Its manager may have changed.
+        require_viewer(Caller(token.id, token.scope, token.customer_id, token.name), employee)
     return granted

@@ -12,7 +12,7 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field, ValidationError
 
 from core.errors import Refusal
-from core.link.screen import VNC_PORT
+from core.link.screen import TAKE_OVER_TAIL_S, VNC_PORT, RecordTakeOver
 from fleet.controller import Controller
 from fleet.employees.lookup import find_employed
 from fleet.employees.tables import Employee
@@ -22,6 +22,7 @@ from fleet.machines.lookup import computer_of, gateway_of
 from fleet.machines.tables import Machine
 from fleet.routing import Anyone, TheController, api_router, open_router
 from fleet.screen.links import Pass, require_viewer, sign, verify
+from fleet.screen.recordings import expect_take_over
 from fleet.screen.rfb import WatchOnly
 from fleet.settings import SettingsTable, Strict
 from fleet.shell.connect import connect_as_employee
@@ -137,6 +138,17 @@ def _check(controller: Controller, hello: Hello) -> Pass:
         return verify(db, hello.link)
 
 
+async def _keep_recording(controller: Controller, computer: Machine, known: str | None) -> str:
+    """Returns the recording's id, which changes if the daemon has been restarted."""
+    try:
+        recording = await controller.hub.call_async(computer.id, RecordTakeOver(), TAKE_OVER_TAIL_S)
+    except Refusal as refusal:
+        raise Unavailable(f"a take-over must be recorded, but {refusal}") from None
+    if recording.id != known:
+        await to_thread.run_sync(expect_take_over, controller, computer, recording.id)
+    return recording.id
+
+
 async def _show(controller: Controller, socket: WebSocket, hello: Hello) -> None:
     granted, name, gateway, computer = await to_thread.run_sync(_admit, controller, hello)
     async with connect_as_employee(controller.vault, gateway, computer, granted.actor) as ssh:
@@ -144,6 +156,7 @@ async def _show(controller: Controller, socket: WebSocket, hello: Hello) -> None
             screen, controls = await ssh.open_connection("127.0.0.1", VNC_PORT)
         except asyncssh.ChannelOpenError:
             raise Conflict(f"{name} has no desktop; only the full image has one") from None
+        recording = await _keep_recording(controller, computer, None) if hello.take_over else None
         await socket.send_json({"employee": name, "may_take_over": granted.may_take_over})
 
         async def send_pictures() -> None:
@@ -157,11 +170,14 @@ async def _show(controller: Controller, socket: WebSocket, hello: Hello) -> None
                 await controls.drain()
             raise WebSocketDisconnect
 
-        async def end_with_the_link() -> None:
-            while await to_thread.run_sync(_check, controller, hello):
+        async def keep_checking() -> None:
+            current = recording
+            while True:
                 await asyncio.sleep(RECHECK_S)
+                await to_thread.run_sync(_check, controller, hello)
+                current = current and await _keep_recording(controller, computer, current)
 
-        tasks = [asyncio.create_task(it()) for it in (send_pictures, pass_input, end_with_the_link)]
+        tasks = [asyncio.create_task(it()) for it in (send_pictures, pass_input, keep_checking)]
         try:
             await next(asyncio.as_completed(tasks))
         finally:

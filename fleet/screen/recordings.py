@@ -1,4 +1,4 @@
-"""Recordings of work sessions: taken from computers, handed out, and deleted on time."""
+"""Recordings of sessions and take-overs: taken from computers, handed out, and deleted on time."""
 
 import shutil
 from datetime import datetime, timedelta
@@ -12,6 +12,7 @@ from sqlalchemy import delete, select
 from core.link.screen import MAX_RECORDING_BYTES, RECORDING_PATH
 from fleet.controller import Controller
 from fleet.employees.lookup import find_employee
+from fleet.employees.tables import Employee
 from fleet.errors import NotFound
 from fleet.journal.chain import record
 from fleet.machines.lookup import require_acting_employee
@@ -19,6 +20,7 @@ from fleet.machines.tables import Machine
 from fleet.routing import Anyone, CallingMachine, TheController, View, api_router, machine_router
 from fleet.screen.links import require_viewer
 from fleet.screen.tables import Recording
+from fleet.store.database import Transaction
 from fleet.uploads import save_body
 from fleet.work.tables import WorkSession
 
@@ -60,18 +62,26 @@ async def take_recording(
     await to_thread.run_sync(_store, controller, recording)
 
 
-def _expect(controller: Controller, computer: Machine, session_id: str) -> Recording:
+def _expect(controller: Controller, computer: Machine, recording_id: str) -> Recording:
     """The row comes before the file, so that no file can outlive its 14 days unseen."""
     with controller.write() as db:
         employee = require_acting_employee(db, computer)
-        session = db.get(WorkSession, session_id)
-        if session is None or session.employee_id != employee.id:
-            raise NotFound("this computer's employee has had no such session")
-        if (recording := db.get(Recording, session_id)) is None:
-            owners = {"customer_id": employee.customer_id, "employee_id": employee.id}
-            recording = Recording(id=session_id, size_bytes=0, created_at=db.now, **owners)
-            db.add(recording)
-        return recording
+        known = db.get(Recording, recording_id) or db.get(WorkSession, recording_id)
+        if known is None or known.employee_id != employee.id:
+            raise NotFound("this computer's employee has had no such session or take-over")
+        return _row(db, employee, recording_id)
+
+
+def expect_take_over(controller: Controller, computer: Machine, recording_id: str) -> None:
+    with controller.write() as db:
+        _row(db, require_acting_employee(db, computer), recording_id)
+
+
+def _row(db: Transaction, employee: Employee, recording_id: str) -> Recording:
+    if (recording := db.get(Recording, recording_id)) is None:
+        owners = {"customer_id": employee.customer_id, "employee_id": employee.id}
+        db.add(recording := Recording(id=recording_id, size_bytes=0, created_at=db.now, **owners))
+    return recording
 
 
 def _store(controller: Controller, recording: Recording) -> None:
@@ -83,7 +93,7 @@ def _store(controller: Controller, recording: Recording) -> None:
 def list_recordings(
     controller: TheController, caller: Anyone, employee: str
 ) -> list[RecordingView]:
-    """Newest first. A recording has the id of its work session."""
+    """Newest first. A work session's recording has its id; a take-over's begins with `tak_`."""
     with controller.read() as db:
         found = find_employee(db, caller, employee)
         require_viewer(caller, found)

@@ -8,7 +8,7 @@ from fleet.store.base import CustomerId, EmployeeId, Table
 class Recording(Table):
     __tablename__ = "recordings"
 
-    # The work session's.
+    # The work session's, or one that the computer gave a take-over.
     id: Mapped[str] = mapped_column(primary_key=True)
     customer_id: Mapped[CustomerId]
     employee_id: Mapped[EmployeeId]

@@ -134,8 +134,12 @@ def send_as_viewer(lab, link, take_over, messages):
         socket.recv(60)
 
 
+def link_to(lab, employee):
+    return lab.fleet("screen", employee, "--link").stdout.strip().partition("#")[2]
+
+
 def test_a_viewer_that_sends_keys_while_watching_types_nothing(lab, employee, typed):
-    link = lab.fleet("screen", employee, "--link").stdout.strip().partition("#")[2]
+    link = link_to(lab, employee)
     send_as_viewer(lab, link, False, press("x"))
     send_as_viewer(lab, link, True, press("y"))
     assert wait_until(typed, "the key to arrive") == "y"
@@ -227,11 +231,13 @@ def test_playwright_runs_against_the_images_browser(lab, employee):
     assert shown == "Hello from example.com\n"
 
 
-def test_the_recording_plays_and_no_profile_is_kept(lab, employee, worked, browser, tmp_path):
-    session = lab.json("session", "list", employee)[0]["id"]
-    wait_until(lambda: session in lab.fleet("recording", "list", employee).stdout, "the recording")
-    lab.fleet("recording", "save", employee, session, tmp_path / "session.mp4")
-    browser.ask("url", url=(tmp_path / "session.mp4").as_uri())
+def check_that_it_plays(lab, employee, browser, id_start, file):
+    def recorded():
+        listed = lab.json("recording", "list", employee)
+        return [each["id"] for each in listed if each["id"].startswith(id_start)]
+
+    lab.fleet("recording", "save", employee, wait_until(recorded, "the recording")[0], file)
+    browser.ask("url", url=file.as_uri())
     play = """
         const video = document.querySelector("video");
         video.muted = true;
@@ -239,4 +245,19 @@ def test_the_recording_plays_and_no_profile_is_kept(lab, employee, worked, brows
         return video.currentTime > 0.5 && [video.videoWidth, video.videoHeight];
     """
     assert wait_until(lambda: browser.evaluate(play), "the video to play") == [1280, 800]
+
+
+def test_the_recording_plays_and_no_profile_is_kept(lab, employee, worked, browser, tmp_path):
+    session = lab.json("session", "list", employee)[0]["id"]
+    check_that_it_plays(lab, employee, browser, session, tmp_path / "session.mp4")
     assert lab.exec(employee, "find ~ /tmp -name Cookies 2>/dev/null; true").stdout == ""
+
+
+def test_a_take_over_outside_a_session_is_recorded(lab, employee, browser, tmp_path):
+    send_as_viewer(lab, link_to(lab, employee), True, b"")
+    check_that_it_plays(lab, employee, browser, "tak_", tmp_path / "take-over.mp4")
+
+
+def test_a_gateway_runs_nothing_of_the_desktop(lab, customer):
+    states = lab.root("gateway", customer, "systemctl is-active fleet-desktop fleet-windows; true")
+    assert states.stdout.split() == ["inactive", "inactive"]

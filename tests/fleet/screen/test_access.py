@@ -80,6 +80,15 @@ def test_a_link_ends_with_the_token_that_made_it(office, ada):
     assert "expired" in refusal(office.api, link, take_over=True)
 
 
+def test_a_link_ends_when_its_maker_is_no_longer_the_manager(office, ada):
+    with office.api.client_for("person", "acme", "maria") as http:
+        link = link_of(http, may_take_over=False)
+    ada.set(manager="Ivan")
+    assert "only the manager" in refusal(office.api, link, take_over=True)
+    ada.set(manager="Maria")
+    assert VALID in refusal(office.api, link, take_over=True)
+
+
 def test_a_link_cannot_be_turned_to_another_employee_or_used_as_a_token(office, ada):
     office.hire("grace")
     graces = office.api.post("/employees/grace/screen-links", may_take_over=False)["url"]
@@ -103,6 +112,7 @@ def test_a_recording_is_the_first_upload_of_its_own_computer_and_lasts_14_days(o
     ada.say("Hello")
     session = ada.work()
     assert upload(colleague, session.id, b"not mine") == 404
+    assert upload(ada, "tak_0123456789ab", b"never asked for") == 404
     assert [upload(ada, session.id, content) for content in (b"first", b"second")] == [204, 204]
     assert api.http.get(f"{colleague.path}/recordings/{session.id}").status_code == 404
 
