@@ -4,7 +4,7 @@ from pydantic import BeforeValidator, Field
 
 from fleet.controller import Controller
 from fleet.names import Line, Name, folded
-from fleet.settings import SettingsTable
+from fleet.settings import ServiceUrl, SettingsTable
 
 ANTHROPIC_KEY = "ANTHROPIC_API_KEY"
 FAL_KEY = "FAL_KEY"
@@ -28,17 +28,17 @@ class ServiceSettings(SettingsTable):
     images_a_day: int = Field(50, ge=0)
     previews_a_day: int = Field(50, ge=0)
 
-    anthropic_url: str = "https://api.anthropic.com"
+    anthropic_url: ServiceUrl = "https://api.anthropic.com"
     search_model: str = "claude-haiku-4-5-20251001"
     # What a search is charged at: Anthropic's cent, and about as much again for the tokens.
     search_usd: float = Field(0.02, ge=0)
     mail_model: str = "claude-haiku-4-5-20251001"
 
-    fal_url: str = "https://fal.run"
+    fal_url: ServiceUrl = "https://fal.run"
     image_model: str = "fal-ai/flux/schnell"
     image_usd: float = Field(0.003, ge=0)
 
-    cloudflare_url: str = "https://api.cloudflare.com/client/v4"
+    cloudflare_url: ServiceUrl = "https://api.cloudflare.com/client/v4"
     pages_account: Annotated[str, Field(pattern=r"^([0-9a-f]{32})?$"), Folded] = ""
     pages_project: Annotated[str, Field(pattern=r"^[a-z0-9-]{0,58}$"), Folded] = ""
 

@@ -148,16 +148,19 @@ class Pages:
         url = f"{self._base}/accounts/{self.project}/{path}"
         return ask("Cloudflare", shape, method, url, headers=_bearer(self._token), **options)
 
-    @tenacity.retry(
-        retry=tenacity.retry_if_exception_type(ProviderError),
-        wait=tenacity.wait_exponential(0.25),
-        stop=tenacity.stop_after_attempt(UPLOAD_ATTEMPTS),
-        reraise=True,
-    )
     def _assets(self, path: str, shape: type[ReplyT], body: object) -> ReplyT:
-        """The upload token lasts only minutes, so each call gets a fresh one."""
-        url, headers = f"{self._base}/pages/assets/{path}", _bearer(self.upload_token())
-        return ask("Cloudflare", shape, "POST", url, headers=headers, json=body)
+        """The upload token lasts only minutes, so each attempt gets a fresh one."""
+
+        def send() -> ReplyT:
+            url, headers = f"{self._base}/pages/assets/{path}", _bearer(self.upload_token())
+            return ask("Cloudflare", shape, "POST", url, headers=headers, json=body)
+
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(ProviderError),
+            wait=tenacity.wait_exponential(0.25),
+            stop=tenacity.stop_after_attempt(UPLOAD_ATTEMPTS),
+            reraise=True,
+        )(send)
 
 
 def _bearer(token: str) -> dict[str, str]:
