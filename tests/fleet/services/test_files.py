@@ -16,6 +16,7 @@ from fleet.chores import run_once, running_chores
 from fleet.services import wiring as services
 from fleet.services.previews import life, pages
 from fleet.services.settings import settings_of
+from fleet.services.tables import Preview
 from tests.fleet.harness import wait_until
 from tests.secrets_made_up import MadeUp
 
@@ -154,7 +155,8 @@ def test_a_preview_goes_from_its_own_project_even_while_frozen(office, ada, fold
     url = publish(ada, folder)
     monkeypatch.setattr(settings_of(office.api.controller), "pages_project", "another")
     office.api.post("/freeze")
-    office.clock.advance(life.KEPT_FOR)
+    with office.api.controller.write() as db:
+        life.withdraw(db, Preview.url == url)
     for chore in services.subject.chores:
         run_once(office.api.controller, chore)
     office.api.post("/unfreeze")
