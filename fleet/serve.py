@@ -1,11 +1,13 @@
 """The controller's process: TLS for machines and the workspace, a Unix socket for operators."""
 
 import asyncio
+import gc
 import logging
 import os
 import resource
 import signal
 import socket
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,6 +33,8 @@ SOCKET_FILE = "api.sock"
 # Routes that wait for a gateway hold a thread meanwhile.
 ROUTE_THREADS = 200
 BACKLOG = 4096
+# A thread gives up the interpreter at each query, and a busy one would keep it for 5 ms each time.
+SWITCH_INTERVAL_S = 0.0005
 
 log = logging.getLogger(__name__)
 
@@ -125,6 +129,13 @@ def _resign(controller: Controller) -> None:
         controller.database.lease.release()
 
 
+def _keep_pauses_short() -> None:
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    # A full collection walks every link's objects, so it is made rare and spared the code's own.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 50)
+
+
 def _lead(controller: Controller) -> NoReturn:
     migrate(controller.database.engine)
     controller.vault.derive("a wrong master key is better found now")
@@ -139,6 +150,7 @@ def _lead(controller: Controller) -> NoReturn:
     chores = [chore for subject in controller.subjects for chore in subject.chores]
     with running_operations(controller), running_chores(controller, chores):
         log.info("serving %s on %s", controller.settings.url, controller.settings.listen)
+        _keep_pauses_short()
         uvloop.run(until_stopped())
         _resign(controller)
         # A step may be an hour into a wait. Stopping is the same as crashing: it resumes later.

@@ -1,11 +1,10 @@
-from collections import Counter
 from collections.abc import Iterator
 
 from prometheus_client import Metric
-from sqlalchemy import select
 
 from core.link.machine import Assignment
 from fleet.employees import routes
+from fleet.employees.halts import count_by_status
 from fleet.employees.tables import Employee, Halt
 from fleet.machines.tables import Duty, Machine
 from fleet.metrics import gauge
@@ -27,8 +26,7 @@ def _assignment(db: Transaction, machine: Machine) -> Assignment | None:
 
 
 def _metrics(db: Transaction) -> Iterator[Metric]:
-    counts = Counter(dict.fromkeys(["active", *Halt], 0))
-    counts.update(employee.status for employee in db.scalars(select(Employee)))
+    counts = dict.fromkeys(["active", *Halt], 0) | count_by_status(db)
     yield gauge("fleet_employees", "Employees.", ["status"], counts.items())
 
 

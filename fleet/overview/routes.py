@@ -1,4 +1,3 @@
-from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 
@@ -10,7 +9,7 @@ from sqlalchemy import func, select
 from fleet.access.caller import Caller
 from fleet.controller import Controller
 from fleet.customers.tables import Customer
-from fleet.employees.tables import Employee
+from fleet.employees.halts import count_by_status
 from fleet.journal.chain import record
 from fleet.machines.tables import Machine
 from fleet.metrics import gauge, render_metrics
@@ -60,7 +59,7 @@ def show_status(controller: TheController, _: Observer) -> Status:
             troubles=list(_troubles(db)),
             frozen=is_frozen(db),
             customers=db.scalars(select(func.count(Customer.id))).one(),
-            employees=Counter(employee.status for employee in db.scalars(select(Employee))),
+            employees=count_by_status(db),
             machines=len(machines),
             machines_connected=sum(map(controller.hub.is_connected, machines)),
             cloud_requests_left={name: int(c.budget.left) for name, c in controller.clouds.items()},

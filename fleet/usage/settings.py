@@ -1,6 +1,6 @@
 from pydantic import Field
 
-from fleet.settings import SettingsTable
+from fleet.settings import ServiceUrl, SettingsTable
 
 MANAGEMENT_KEY = "OPENROUTER_MANAGEMENT_KEY"
 # A bare slug would also match the provider's European and worldwide endpoints.
@@ -13,7 +13,7 @@ US_ENDPOINTS = [
 class ModelSettings(SettingsTable):
     TABLE = "models"
 
-    endpoint: str = "https://openrouter.ai/api/v1"
+    endpoint: ServiceUrl = "https://openrouter.ai/api/v1"
     # Every call is pinned to these.
     providers: list[str] = Field(US_ENDPOINTS, min_length=1)
     context_tokens: int = Field(200_000, ge=64_000)

@@ -92,6 +92,8 @@ def decide(record: Record, now: datetime) -> Start | Rest:
     if record.at_cap:
         return Rest("it has reached its monthly cap", _next_month(now) if live else None)
     if not live:
+        if record.waiting:
+            return Rest("what waits was stopped or kept breaking off, and joins its next session")
         return Rest("nothing waits for it")
     if record.retry_at and now < record.retry_at:
         return Rest("its last session broke off and is tried again shortly", record.retry_at)

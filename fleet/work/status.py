@@ -1,20 +1,27 @@
-"""What `fleet employee show` says of an employee's work."""
+"""What `fleet employee show` and `fleet status` say of an employee's work."""
 
 from collections import Counter
+from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
-from fleet.employees.tables import Employee
+from sqlalchemy import func, select
+
+from fleet.employees.tables import Employee, EmployeeState
 from fleet.machines.lookup import computer_of
 from fleet.store.database import Transaction
 from fleet.usage import ledger
 from fleet.work.activity import next_shift_at, open_session
-from fleet.work.decision import Rest, decide
+from fleet.work.decision import Cause, Rest, decide
 from fleet.work.legacy import awaiting_review
 from fleet.work.reports import PROGRESS_SHOWN
 from fleet.work.routines import routines_of
 from fleet.work.scheduler import read_record, waiting_wakes
 from fleet.work.shifts import next_on_shift
-from fleet.work.tables import Progress, Schedule
+from fleet.work.tables import Progress, Schedule, Wake
+
+LONG_WAIT = timedelta(minutes=15)
+MAX_TROUBLES = 20
 
 
 def describe(db: Transaction, employee: Employee) -> dict[str, Any]:
@@ -53,3 +60,19 @@ def resting(db: Transaction, employee: Employee) -> Rest | None:
         return decision
     due = [routine.next_at for routine in routines_of(db, employee.id) if routine.next_at]
     return Rest(decision.why, next_on_shift(record.shifts, min(due)) if due else None)
+
+
+def troubles(db: Transaction) -> Iterator[str]:
+    """People who wait for a reply, unless someone has halted the employee on purpose."""
+    unanswered = (
+        select(Wake.employee_id, func.count())
+        .where(Wake.cause == Cause.MESSAGE, Wake.session_id.is_(None), Wake.at < db.now - LONG_WAIT)
+        .join(Employee)
+        .where(~Employee.paused, ~Employee.suspended, Employee.state == EmployeeState.EMPLOYED)
+        .group_by(Wake.employee_id)
+        .order_by(func.min(Wake.at).desc())
+    )
+    for employee_id, count in db.execute(unanswered.limit(MAX_TROUBLES)).all():
+        employee = db.get_one(Employee, employee_id)
+        if employee.active and (rest := resting(db, employee)):
+            yield f"{count} message(s) to {employee.full_name} wait for a reply: {rest.why}"

@@ -62,5 +62,6 @@ subject = Subject(
         Chore(reports.prune, every_s=3600),
     ],
     employee_details=[status.describe],
+    troubles=[status.troubles],
     metrics=[metrics.collect],
 )

@@ -115,6 +115,8 @@ def test_the_seventh_on_call_wake_waits_for_the_customers_midnight():
 
 def test_a_dormant_message_opens_no_session_but_joins_the_next_of_its_chat():
     dormant = replace(wake(2, Cause.MESSAGE), dormant=True)
-    assert decide(Record([dormant]), SATURDAY) == Rest("nothing waits for it")
+    assert decide(Record([dormant]), SATURDAY) == Rest(
+        "what waits was stopped or kept breaking off, and joins its next session"
+    )
     both = Record([dormant, wake(4, Cause.MESSAGE)])
     assert decide(both, SATURDAY) == Start(Purpose.CHAT, (2, 4))

@@ -202,6 +202,21 @@ def test_a_persons_token_is_kept_out_of_other_peoples_conversations(ada, office)
     assert private.id in events
 
 
+def test_status_names_a_message_that_has_waited_long_and_why(ada, office):
+    def troubles():
+        return [each for each in ada.api.get("/status")["troubles"] if f"/{ada.name} " in each]
+
+    ada.set(cap_usd=0.01)
+    ada.say("Hello")
+    assert troubles() == []
+    office.pass_time(minutes=16)
+    assert troubles() == [
+        f"1 message(s) to acme/{ada.name} wait for a reply: it has reached its monthly cap"
+    ]
+    ada.api.post(f"{ada.path}/pause")
+    assert troubles() == []
+
+
 def test_news_is_told_once_and_not_to_a_session_that_never_read_it(ada, office):
     with office.api.controller.write() as db:
         leave_news(db, db.get_one(Employee, ada.id), "Your request was approved.")
