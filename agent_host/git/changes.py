@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO
 
 from pydantic import BaseModel, ValidationError
@@ -11,6 +12,7 @@ from core.errors import Refusal, describe_invalid
 from core.link.git import MAX_CHANGE_BYTES, MAX_COMMITS, Commit, FileChange, Proposal
 from core.policy.filter import Hit, scan_file
 from core.policy.filter.changes import place_in_commit, scan_change, scan_commit
+from core.policy.merge_commits import own_paths
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 SUBMODULE_MODE = "160000"
@@ -61,18 +63,32 @@ def _parse_commit(name: str, raw: bytes) -> Commit:
 
 
 async def _changed_files(mirror: Mirror, commit: Commit) -> list[FileChange]:
-    ends = (commit.parents[0] if commit.parents else EMPTY_TREE, commit.id)
-    if f" {EMPTY_TREE} A\0".encode() in await mirror.run("diff-tree", "-t", "-z", *ends):
+    parents = commit.parents or [EMPTY_TREE]
+    folders = await mirror.run("diff-tree", "-t", "-z", parents[0], commit.id)
+    if f" {EMPTY_TREE} A\0".encode() in folders:
         raise Refusal(f"commit {commit.id[:10]} adds an empty folder, which no diff would show")
-    files = list(_parse_diff(await mirror.run("diff-tree", "-M", "--raw", "-p", "-z", *ends)))
-    if len(commit.parents) < 2:
+    files: list[FileChange] = []
+    for number, parent in enumerate(parents):
+        output = await mirror.run("diff-tree", "-M", "--raw", "-p", "-z", parent, commit.id)
+        files += _parse_diff(output, number)
+    if len(parents) == 1:
         return files
-    listed = await mirror.run("diff-tree", "-r", "--name-only", "-z", commit.parents[1], commit.id)
-    own = set(_text(listed).split("\0"))
-    return [file for file in files if file.path in own or file.previous_path in own]
+    fork = EMPTY_TREE
+    with suppress(Refusal):  # they have no commit in common
+        (fork,) = await mirror.words("merge-base", *parents)
+    own = own_paths(
+        [await _paths_between(mirror, parent, commit.id) for parent in parents],
+        [await _paths_between(mirror, fork, parent) for parent in parents],
+    )
+    return [file for file in files if file.paths & own[file.parent]]
 
 
-def _parse_diff(output: bytes) -> Iterator[FileChange]:
+async def _paths_between(mirror: Mirror, old: str, new: str) -> set[str]:
+    listed = await mirror.run("diff-tree", "-r", "--name-only", "-z", old, new)
+    return set(_text(listed).split("\0")[:-1])
+
+
+def _parse_diff(output: bytes, parent: int) -> Iterator[FileChange]:
     records, _, patch = output.partition(b"\0\0")
     fields = iter(_text(records).split("\0") if records else [])
     # Every line of a file's own text has a prefix, so none can be taken for this one.
@@ -87,6 +103,7 @@ def _parse_diff(output: bytes) -> Iterator[FileChange]:
             previous_path=previous_path,
             blob=None if status == "D" else blob,
             mode=mode,
+            parent=parent,
             hunks="\n".join("@@" + _text(hunks) for _, found, hunks in parts if found),
         )
         if SUBMODULE_MODE in (old_mode, mode):

@@ -39,10 +39,15 @@ class FileChange(BaseModel):
     mode: str = Field(pattern=r"^[0-7]{6}$")
     content: Literal["text", "binary", "submodule"] = "text"
     hunks: str = ""  # as in `git diff`, from the first @@
+    parent: int = Field(default=0, ge=0, le=1)  # of the commit's, the one that it is changed from
+
+    @property
+    def paths(self) -> set[str]:
+        return {self.path, self.previous_path or self.path}
 
 
 class Commit(BaseModel):
-    """A merge lists the files that differ from all its parents, as changed from the first."""
+    """A merge lists only its own files: see core/policy/merge_commits.py."""
 
     id: ObjectId
     parents: list[ObjectId] = Field(max_length=2)

@@ -81,8 +81,7 @@ def of_files(paths: Iterable[str], size_bytes: int, *, opaque: bool) -> list[str
 
 
 def touched_paths(commits: Sequence[Commit]) -> list[str]:
-    files = [file for commit in commits for file in commit.files]
-    return [path for file in files for path in (file.path, file.previous_path) if path]
+    return sorted({path for commit in commits for file in commit.files for path in file.paths})
 
 
 def of_push(commits: Sequence[Commit], size_bytes: int, author: str) -> list[str]:

@@ -102,7 +102,7 @@ def _change_lines(request: Request) -> Iterator[str]:
     for commit in commits_of(request):
         yield f"commit {commit.id}"
         if len(commit.parents) > 1:
-            yield f"Merge: {' '.join(commit.parents)} (files that differ from both)"
+            yield f"Merge: {' '.join(commit.parents)} (without what it takes as it is)"
         yield f"Author: {commit.author}"
         if commit.committer != commit.author:
             yield f"Committer: {commit.committer}"
@@ -119,6 +119,8 @@ def _file_lines(file: FileChange) -> Iterator[str]:
 
     yield f"--- a/{shown(file.previous_path or file.path)}"
     yield f"+++ b/{shown(file.path)}{_MODES.get(file.mode, '')}" if file.blob else "+++ /dev/null"
+    if file.parent:
+        yield "(the merge drops what its second parent changed here)"
     if file.content != "text":
         yield f"({file.content} {file.blob or 'removed'})"
     yield f"{file.hunks}\n"

@@ -9,11 +9,11 @@ from cachetools import LRUCache, cached
 
 from core.link.git import FileChange
 from fleet.controller import Controller
+from fleet.github import history
 from fleet.github.api import Api, GitHubError, Json
 from fleet.requests import concerns
 from fleet.requests.merges import ci
 from fleet.requests.pushes.pull_requests import pushed_requests
-from fleet.requests.pushes.verifying import EMPTY_BLOB, compare, compared_files, paths_of, tree
 from fleet.requests.rules import Decider
 from fleet.requests.tables import PullRequest, State
 
@@ -31,7 +31,7 @@ def judge(controller: Controller, reader: Api, pull: PullRequest, base: str) -> 
     if pull.unverified:
         judgement.concerns.append(f"the pull request is unverified ({pull.unverified})")
     try:
-        compared = compare(reader, base, pull.approved_commit)
+        compared = history.compare(reader, base, pull.approved_commit)
         judgement.files = [_file_change(file) for file in compared.get("files", ())]
         judgement.concerns += _of_pushes(controller, pull, compared["commits"])
         judgement.concerns += _of_change(reader, compared)
@@ -56,7 +56,7 @@ def _is_opaque(file: Json) -> bool:
     if "patch" in file:
         return "\n+Subproject commit " in file["patch"]
     only_renamed = file["status"] == "renamed" and file["changes"] == 0
-    return not (only_renamed or file["sha"] == EMPTY_BLOB)
+    return not (only_renamed or file["sha"] == history.EMPTY_BLOB)
 
 
 def _of_pushes(controller: Controller, pull: PullRequest, commits: list[Json]) -> list[str]:
@@ -76,12 +76,12 @@ def _of_pushes(controller: Controller, pull: PullRequest, commits: list[Json]) -
 
 
 def _of_change(reader: Api, compared: Json) -> Iterator[str]:
-    files = compared_files(compared)
-    changed = paths_of(files)
+    files = history.compared_files(compared)
+    changed = history.paths_of(files)
     size_bytes = sum(len(file.get("patch", "").encode()) for file in files)
     yield from concerns.of_files(sorted(changed), size_bytes, opaque=any(map(_is_opaque, files)))
     fork, base = compared["merge_base_commit"]["sha"], compared["base_commit"]["sha"]
-    entries = tree(reader, base)
+    entries = history.tree(reader, base)
     pipeline = ci.trace(entries, changed, lambda path: _text(reader, entries[path]))
     if not pipeline.complete:
         yield "its CI has too many files to read"
@@ -91,12 +91,7 @@ def _of_change(reader: Api, compared: Json) -> Iterator[str]:
     if pipeline.skippable or ci.asks_to_skip(messages):
         yield "the employee's own text could skip checks"
     if fork != base:
-        then = tree(reader, fork)
-        moved = [
-            path
-            for path in entries.keys() | then.keys()
-            if entries.get(path, {}).get("sha") != then.get(path, {}).get("sha")
-        ]
+        moved = history.paths_between(history.tree(reader, fork), entries)
         if any(concerns.is_configuration(path) or path in pipeline.runs for path in moved):
             yield "the base's CI settings changed since it branched"
 

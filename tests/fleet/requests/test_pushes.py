@@ -73,6 +73,23 @@ def test_every_kind_of_change_is_shown_and_verified(shop, project):
     assert "unverified" not in project.push()
 
 
+@pytest.mark.parametrize("main_is", ["first", "second"])
+def test_a_merge_commit_cannot_undo_upstream_work_unseen(shop, project, main_is):
+    old = project.commit()
+    project.control("commits", files={".github/workflows/scan.yml": "on: push\n"})
+    project.git("fetch", "-q")
+    parents = ["-porigin/main", f"-p{old}"][:: 1 if main_is == "first" else -1]
+    merge = project.git("commit-tree", f"{old}^{{tree}}", *parents, "-mMerge main")
+    project.git("reset", "-q", "--hard", merge)
+
+    shown = shop.request(project.ask_to_push())
+    assert "--- a/.github/workflows/scan.yml\n+++ /dev/null" in shown["change"]
+    assert shown["change"].count("+++ b/app.py") == 1
+    assert "CI or test configuration" in shown["kept_for_person"][0]
+    shop.decide(shown["id"])
+    assert "unverified" not in project.push()
+
+
 def test_an_approval_allows_nothing_else(shop, project):
     approved = project.commit()
     request = project.approved()
