@@ -78,10 +78,17 @@ def refresh(controller: Controller, repository: Repository) -> Repository:
 def discover(controller: Controller, caller: Caller, customer_id: str, name: str) -> Repository:
     """One App serves all customers, so only an operator can say whose an account is."""
     account = name.partition("/")[0]
+    of_account = select(Repository).where(
+        Repository.name.startswith(f"{account}/", autoescape=True)
+    )
     with controller.read() as db:
-        known = db.scalars(select(Repository.name).filter_by(customer_id=customer_id)).all()
-    if not caller.is_operator and not any(each.startswith(f"{account}/") for each in known):
-        raise Forbidden(f"an operator must link the first repository of the account {account}")
+        known = db.scalars(of_account).all()
+    own = {each.name for each in known if each.customer_id == customer_id}
+    if not caller.is_operator and name not in own and not 0 < len(own) == len(known):
+        raise Forbidden(
+            f"an operator must link {name} first: the account {account} is not known to be "
+            "this customer's alone"
+        )
     return refresh(controller, Repository(id=new_id("repo"), customer_id=customer_id, name=name))
 
 

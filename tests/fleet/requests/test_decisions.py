@@ -235,6 +235,15 @@ def test_a_customer_touches_nothing_of_anothers(shop, ada, project):
         assert other.put("/people-only", json={"on": False}).status_code == 403
         linking = other.post("/employees/linus/repositories", json={"repository": project.name})
         assert "an operator must link" in linking.json()["error"]
+        # An account that holds two customers' repositories is neither's.
+        shop.api.post("/employees/linus/repositories", repository=shop.new_repository())
+        linking = other.post("/employees/linus/repositories", json={"repository": project.name})
+        assert "an operator must link" in linking.json()["error"]
+        for name in ("globex/first", "globex/second"):
+            shop.control.put(f"/repos/{name}", json={})
+        shop.api.post("/employees/linus/repositories", repository="globex/first")
+        linking = other.post("/employees/linus/repositories", json={"repository": "globex/second"})
+        assert linking.json()["employees"] == ["linus"]
     assert "no employee" in refer_refusal(shop, request, lead="globex/linus")
     missing = shop.api.http.post("/employees/ada/repositories", json={"repository": "acme/none"})
     assert "App is installed" in missing.json()["error"]
