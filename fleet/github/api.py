@@ -1,13 +1,17 @@
 """Calls to GitHub with one token."""
 
+import json
 import time
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
+from threading import Lock
 from typing import Any
 from urllib.parse import quote
 
 import httpx
+from cachetools import LRUCache
 from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_exponential
 
 from fleet.errors import Unavailable
@@ -16,12 +20,32 @@ from fleet.github.settings import GitHubSettings
 API_VERSION = "2026-03-10"
 # A new token can get 401 or 403 until all of GitHub has heard of it.
 REPLICATION_S = 15
+PAGE_SIZE = 100
 MAX_PAGES = 30
+MAX_KEPT_REPLY_BYTES = 1024 * 1024
 
 Json = dict[str, Any]
 
 # By account: when GitHub's rate limit lets us call again, on the monotonic clock.
 _resume_at: dict[str, float] = {}
+
+
+@dataclass(frozen=True)
+class _Reply:
+    tag: str | None
+    packed_json: bytes
+    has_next_page: bool
+
+    def json(self) -> Any:
+        return json.loads(zlib.decompress(self.packed_json))
+
+
+# By token and address. An answer of "not modified" costs nothing of the account's 5,000 calls an
+# hour, which polling a few dozen pull requests would otherwise use up.
+_replies: LRUCache[tuple[str, str], _Reply] = LRUCache(
+    64 * MAX_KEPT_REPLY_BYTES, getsizeof=lambda reply: len(reply.packed_json) + 1000
+)
+_replies_lock = Lock()
 
 
 class GitHubError(Unavailable):
@@ -62,9 +86,10 @@ class Api:
     repository: str
     token: str = field(repr=False)
     age_s: float = REPLICATION_S
+    heeds_rate_limit: bool = True
 
     def get(self, path: str = "", **query: str | int) -> Any:
-        return self._patiently("GET", self._url(path), params=query).json()
+        return self._read(path, query).json()
 
     def send(self, method: str, path: str, body: Json | None = None) -> Any:
         reply = self._patiently(method, self._url(path), json=body)
@@ -73,11 +98,10 @@ class Api:
     def pages(self, path: str) -> list[Any]:
         found = []
         for number in range(1, MAX_PAGES + 1):
-            reply = self._patiently(
-                "GET", self._url(path), params={"per_page": 100, "page": number}
-            )
-            found.append(reply.json())
-            if "next" not in reply.links:
+            reply = self._read(path, {"per_page": PAGE_SIZE, "page": number})
+            found.append(page := reply.json())
+            # A full last page is "not modified" when another comes to follow it.
+            if not reply.has_next_page and not (isinstance(page, list) and len(page) == PAGE_SIZE):
                 return found
         raise GitHubError("GitHub's list is too long to read in full", 413)
 
@@ -123,6 +147,21 @@ class Api:
         whole = path if path.startswith("/") else f"/repos/{self.repository}/{path}".rstrip("/")
         return self.settings.api_url + quote(whole)
 
+    def _read(self, path: str, query: dict[str, str | int]) -> _Reply:
+        url = str(httpx.URL(self._url(path), params=query))
+        with _replies_lock:
+            kept = _replies.get((self.token, url))
+        condition = {"If-None-Match": kept.tag} if kept and kept.tag else {}
+        reply = self._patiently("GET", url, headers=condition)
+        if kept and reply.status_code == httpx.codes.NOT_MODIFIED:
+            return kept
+        packed = zlib.compress(reply.content, 1)
+        fresh = _Reply(reply.headers.get("etag"), packed, "next" in reply.links)
+        if fresh.tag and len(packed) <= MAX_KEPT_REPLY_BYTES:
+            with _replies_lock:
+                _replies[self.token, url] = fresh
+        return fresh
+
     def _patiently(self, method: str, url: str, **options: Any) -> httpx.Response:
         retrying = Retrying(
             retry=retry_if_exception(lambda error: getattr(error, "answer", None) in (401, 403)),
@@ -134,14 +173,16 @@ class Api:
 
     def _call(self, method: str, url: str, **options: Any) -> httpx.Response:
         account = self.repository.partition("/")[0]
-        if (left_s := _resume_at.get(account, 0) - time.monotonic()) > 0:
+        left_s = _resume_at.get(account, 0) - time.monotonic()
+        if left_s > 0 and self.heeds_rate_limit:
             raise GitHubError(f"GitHub's rate limit is spent for {left_s:.0f} s more", 429)
-        options.setdefault("headers", {"Authorization": f"Bearer {self.token}"})
+        # `auth`, where it is given, takes this one's place.
+        options["headers"] = {"Authorization": f"Bearer {self.token}"} | options.get("headers", {})
         try:
             reply = _client().request(method, url, **options)
         except httpx.HTTPError as error:
             raise GitHubError(f"GitHub cannot be reached ({type(error).__name__})") from None
-        if reply.is_success:
+        if reply.is_success or reply.status_code == httpx.codes.NOT_MODIFIED:
             return reply
         if (wait_s := _wait_asked_s(reply)) is not None:
             _resume_at[account] = time.monotonic() + wait_s

@@ -1,12 +1,14 @@
 """Installation tokens, each for one repository.
 
-A token is on record before its first use, so that whatever happens next it can be revoked.
+A token is on record before its first use, so that whatever happens next it can be revoked. One
+that a crash takes before then has left no copy anywhere, and GitHub ends it within the hour.
 """
 
 import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 
@@ -98,19 +100,24 @@ def _mint(
     names = [each["full_name"].lower() for each in minted.get("repositories", ())]
     exact = names == [repository.name] and minted["permissions"] == permissions
     writes = "write" in wanted.values()
-    with controller.write() as db:
-        lasts = timedelta(seconds=PUSH_SECONDS) if writes else LIFE
-        token = InstallationToken(
-            id=new_id("ght"),
-            customer_id=repository.customer_id,
-            repository=repository.name,
-            employee_id=employee_id,
-            writer=THIS_PROCESS if writes else None,
-            sealed=controller.vault.seal(minted["token"]),
-            revoke_at=db.now + lasts if exact else db.now,
-            expires_at=datetime.fromisoformat(minted["expires_at"]),
-        )
-        db.add(token)
+    lasts = timedelta(seconds=PUSH_SECONDS) if writes else LIFE
+    token = InstallationToken(
+        id=new_id("ght"),
+        customer_id=repository.customer_id,
+        repository=repository.name,
+        employee_id=employee_id,
+        writer=THIS_PROCESS if writes else None,
+        sealed=controller.vault.seal(minted["token"]),
+        revoke_at=controller.clock.now() + (lasts if exact else timedelta()),
+        expires_at=datetime.fromisoformat(minted["expires_at"]),
+    )
+    api = _api(controller, token)
+    try:
+        with controller.write() as db:
+            db.add(token)
+    except BaseException:
+        _end_on_github(api)  # no later round would know of it
+        raise
     if not exact:
         _revoke(controller, token)
         raise GitHubError("GitHub made a token with another scope than was asked for")
@@ -160,17 +167,22 @@ def _revoke(controller: Controller, token: InstallationToken) -> None:
     with controller.read() as db:
         if db.get(InstallationToken, token.id) is None:
             return
+    # A write token must not live on until the account's rate limit is reset.
+    api = replace(_api(controller, token), heeds_rate_limit=token.writer is None)
+    ended = token.expires_at <= controller.clock.now() or _end_on_github(api)
+    with controller.write() as db:
+        again = update(InstallationToken).values(revoke_at=db.now)
+        db.execute((delete(InstallationToken) if ended else again).where(this))
+
+
+def _end_on_github(api: Api) -> bool:
     try:
-        if token.expires_at > controller.clock.now():
-            _api(controller, token).send("DELETE", "/installation/token")
+        api.send("DELETE", "/installation/token")
     except GitHubError as error:
         if error.answer != 401:  # which, once a new token has had its time, means revoked
-            log.warning("a token for %s is not yet revoked: %s", token.repository, error)
-            with controller.write() as db:
-                db.execute(update(InstallationToken).where(this).values(revoke_at=db.now))
-            return
-    with controller.write() as db:
-        db.execute(delete(InstallationToken).where(this))
+            log.warning("a token for %s is not yet revoked: %s", api.repository, error)
+            return False
+    return True
 
 
 def revoke_soon(db: Transaction, **which: str) -> None:

@@ -166,10 +166,8 @@ def _show_pull(use: ToolUse, named: Pull) -> str:
     record = read_record(reader, pull.number)
     state = "merged" if record.merged else "open" if record.open else "closed"
     lines = [f"#{pull.number} ({pull.branch} into {record.base}) is {state}, at {record.head}."]
-    lines += ["Its checks cannot be read."] * (record.checks is None)
-    lines += [
-        f"Check {c.name}: {c.conclusion or 'running'}. {c.summary}" for c in record.checks or ()
-    ]
+    lines += ["Its checks cannot be read."] * (not record.all_checks_read)
+    lines += [f"Check {c.name}: {c.conclusion or 'running'}. {c.summary}" for c in record.checks]
     lines += [f"Review by {r.author}, {r.state.lower()}: {r.body}" for r in record.reviews]
     lines += [
         f"Comment by {author_of(each)} on {each['path']}, line {each.get('line')}: {each['body']}"

@@ -11,12 +11,15 @@ _RULES_MET = frozenset({"clean", "unstable", "has_hooks"})
 class Check:
     name: str
     conclusion: str | None  # None while it runs
-    app_id: int | None = None
+    app_id: int | None = None  # a commit status names none; GitHub's own rules then check it
     summary: str = ""
 
     @property
     def failed(self) -> bool:
         return self.conclusion is not None and self.conclusion not in PASSING
+
+    def answers(self, name: str, app_id: int | None) -> bool:
+        return self.name == name and (app_id is None or self.app_id in (None, app_id))
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,11 @@ class Record:
     tip: str | None  # of its branch; the pull request's own `head` can trail a push
     head: str
     mergeable_state: str
-    checks: tuple[Check, ...] | None  # None if they cannot be read
+    checks: tuple[Check, ...]
     required: tuple[tuple[str, int | None], ...]  # name, and the App that must report it
     reviews: tuple[Review, ...]  # oldest first
     methods: tuple[str, ...] = ()  # that the branch rules allow
+    all_checks_read: bool = True
 
     @property
     def changes_requested(self) -> set[int]:
@@ -64,7 +68,7 @@ class Step(Enum):
 
 def check_concerns(record: Record) -> list[str]:
     """What about the checks and reviews keeps a merge for a person."""
-    if record.checks is None:
+    if not record.all_checks_read:
         return ["its checks cannot be read"]
     hollow = any(
         check.conclusion in PASSING - {"success"}
@@ -82,7 +86,7 @@ def check_concerns(record: Record) -> list[str]:
 def next_step(asked: Asked, record: Record, *, by_person: bool) -> tuple[Step, str]:
     if record.merged and record.head == asked.commit:
         return Step.MERGED, "merged"
-    checks = record.checks or ()
+    checks = record.checks
     endings = {
         "the pull request is closed": not record.open,
         "the branch has a new commit": record.tip != asked.commit,
@@ -92,8 +96,7 @@ def next_step(asked: Asked, record: Record, *, by_person: bool) -> tuple[Step, s
         "it conflicts with its base": record.mergeable_state == "dirty",
     }
     unreported = not all(
-        any(check.name == name and app_id in (None, check.app_id) for check in checks)
-        for name, app_id in record.required
+        any(check.answers(name, app_id) for check in checks) for name, app_id in record.required
     )
     waits = {
         "waiting for checks": any(check.conclusion is None for check in checks),

@@ -8,6 +8,7 @@ from core.errors import Refusal
 from fleet.controller import Controller
 from fleet.employees.tables import Employee
 from fleet.errors import NotFound
+from fleet.events.publish import tell_manager
 from fleet.github import links, tokens
 from fleet.github.api import GitHubError
 from fleet.journal.chain import CONTROLLER
@@ -21,6 +22,7 @@ from fleet.requests.tables import OPEN_STATES, PullRequest, Request, State
 from fleet.store.database import Transaction
 
 CALL_LASTS = timedelta(minutes=2)
+MAX_REFUSED_CALLS = 5
 _ALLOWED_BY = {
     "merge": "allow_merge_commit",
     "squash": "allow_squash_merge",
@@ -63,9 +65,7 @@ def ask(controller: Controller, employee: Employee, name: str, number: int, reas
                 "commit": asked.commit,
                 "base": base,
                 "known_objections": sorted(asked.known_objections),
-                "checks": {
-                    check.name: check.conclusion or "running" for check in record.checks or ()
-                },
+                "checks": {check.name: check.conclusion or "running" for check in record.checks},
             },
             change={"files": [file.model_dump() for file in judgement.files]},
             concerns=list(dict.fromkeys(judgement.concerns + check_concerns(record))),
@@ -145,10 +145,20 @@ def _merge(controller: Controller, pull: PullRequest, request: Request, record: 
     except GitHubError as error:
         if error.passing:
             raise
-        # 405 and 409 may pass. The next look ends the approval if the cause is a real one.
         with controller.write() as db:
-            request = db.get_one(Request, request.id)
-            lifecycle.move(db, request, State.APPROVED, CONTROLLER, str(error))
+            _take_refusal(db, db.get_one(Request, request.id), error)
         return
     with controller.write() as db:
         lifecycle.end(db, db.get_one(Request, request.id), State.DONE, f"merged as {merged['sha']}")
+
+
+def _take_refusal(db: Transaction, request: Request, error: GitHubError) -> None:
+    """405 and 409 may pass, as when the base has just moved. A merge queue's 405 never does."""
+    refusals = request.details.get("refused_calls", 0) + 1
+    request.details = request.details | {"refused_calls": refusals}
+    if error.answer in (405, 409) and refusals < MAX_REFUSED_CALLS:
+        lifecycle.move(db, request, State.APPROVED, CONTROLLER, str(error))
+        return
+    lifecycle.end(db, request, State.VOID, str(error))
+    text = f"Request {request.id} ({request.summary}) was approved, but {error}"
+    tell_manager(db, request.employee, "request", text)

@@ -1,23 +1,25 @@
 """Reads GitHub's record of a pull request."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 from fleet.github.api import Api, GitHubError, Json
 from fleet.requests.merges.conditions import Check, Record, Review
 
 METHODS = ("merge", "squash", "rebase")
+
+T = TypeVar("T")
 
 
 def read_record(reader: Api, number: int) -> Record:
     pull = reader.get(f"pulls/{number}")
     base, is_open = pull["base"]["ref"], pull["state"] == "open"
     tip = reader.tip(pull["head"]["ref"]) if is_open else None
-    rules: list[Json] = []
-    try:
-        checks = read_checks(reader, tip or pull["head"]["sha"])
-        rules = _rules(reader, base)
-    except GitHubError as error:
-        if error.passing:
-            raise
-        checks = None
+    # Each part by itself: one that is closed to us must not hide a failed check in another.
+    commit = tip or pull["head"]["sha"]
+    checks = [_unless_refused(read, reader, commit) for read in (_check_runs, _statuses)]
+    rulesets = _unless_refused(_rulesets, reader, base)  # refused on GitHub's free plan
+    rules = [*(rulesets or ()), *(_unless_refused(_protection, reader, base) or ())]
     parameters = [rule.get("parameters", {}) for rule in rules]
     required = [each for given in parameters for each in given.get("required_status_checks", ())]
     linear = any(rule["type"] == "required_linear_history" for rule in rules)
@@ -28,7 +30,8 @@ def read_record(reader: Api, number: int) -> Record:
         tip=tip,
         head=pull["head"]["sha"],
         mergeable_state=pull["mergeable_state"],
-        checks=checks,
+        checks=tuple(check for part in checks for check in part or ()),
+        all_checks_read=None not in checks,
         required=tuple((each["context"], each.get("integration_id")) for each in required),
         reviews=tuple(
             Review(each["id"], author_of(each), each["state"], each["body"])
@@ -47,9 +50,21 @@ def author_of(remark: Json) -> str:
     return str(remark["user"]["login"]) if remark["user"] else "a deleted account"
 
 
-def read_checks(reader: Api, commit: str) -> tuple[Check, ...]:
-    """Both kinds. The combined state is of no use: it is `pending` when there are no statuses."""
-    runs = [
+def read_checks(reader: Api, commit: str) -> list[Check]:
+    return _check_runs(reader, commit) + _statuses(reader, commit)
+
+
+def _unless_refused(read: Callable[[Api, str], T], reader: Api, name: str) -> T | None:
+    try:
+        return read(reader, name)
+    except GitHubError as error:
+        if error.passing:
+            raise
+        return None
+
+
+def _check_runs(reader: Api, commit: str) -> list[Check]:
+    return [
         Check(
             run["name"],
             run["conclusion"],
@@ -58,7 +73,11 @@ def read_checks(reader: Api, commit: str) -> tuple[Check, ...]:
         )
         for run in reader.every(f"commits/{commit}/check-runs", "check_runs")
     ]
-    statuses = [
+
+
+def _statuses(reader: Api, commit: str) -> list[Check]:
+    """The combined state is of no use: it is `pending` when there are no statuses."""
+    return [
         Check(
             each["context"],
             None if each["state"] == "pending" else each["state"],
@@ -67,11 +86,14 @@ def read_checks(reader: Api, commit: str) -> tuple[Check, ...]:
         )
         for each in reader.every(f"commits/{commit}/status", "statuses")
     ]
-    return (*runs, *statuses)
 
 
-def _rules(reader: Api, branch: str) -> list[Json]:
-    """Rulesets, and classic branch protection in the same form."""
+def _rulesets(reader: Api, branch: str) -> list[Json]:
+    return reader.every(f"rules/branches/{branch}")
+
+
+def _protection(reader: Api, branch: str) -> list[Json]:
+    """Classic branch protection, in the form of a ruleset."""
     classic = reader.get(f"branches/{branch}")["protection"].get("required_status_checks", {})
     required = [
         {
@@ -81,8 +103,4 @@ def _rules(reader: Api, branch: str) -> list[Json]:
         for each in classic.get("checks", ())
         if classic.get("enforcement_level") != "off"
     ]
-    protection = {
-        "type": "required_status_checks",
-        "parameters": {"required_status_checks": required},
-    }
-    return [*reader.every(f"rules/branches/{branch}"), protection]
+    return [{"type": "required_status_checks", "parameters": {"required_status_checks": required}}]

@@ -23,7 +23,7 @@ from fleet.github.settings import WEBHOOK_SECRET
 from fleet.github.tables import Repository
 from fleet.requests.lifecycle import PULLS_TOPIC
 from fleet.requests.merges import merging
-from fleet.requests.merges.conditions import Record
+from fleet.requests.merges.conditions import PASSING, Record
 from fleet.requests.merges.record import read_record
 from fleet.requests.tables import PullRequest, State
 from fleet.routing import TheController, open_router
@@ -106,11 +106,11 @@ def _happenings(record: Record) -> Iterator[tuple[str, str]]:
             f"review {review.id}",
             f"review by {review.author} ({verdict}): {review.body[:1000]!r}",
         )
-    checks = record.checks or ()
+    checks = record.checks
     for check in checks:
         if check.failed:
             yield f"failed {record.tip} {check.name}", f"the check {check.name!r} failed"
-    if checks and all(check.conclusion and not check.failed for check in checks):
+    if checks and record.all_checks_read and all(check.conclusion in PASSING for check in checks):
         yield f"passed {record.tip}", "its checks have passed"
 
 

@@ -5,9 +5,10 @@ import base64
 from fastapi import APIRouter, Request, Response
 
 from lab.services.github import shapes
+from lab.services.github.metering import MeteredRoute
 from lab.services.github.state import ApiError, Json, Who
 
-router = APIRouter(prefix="/repos/{owner}/{name}")
+router = APIRouter(prefix="/repos/{owner}/{name}", route_class=MeteredRoute)
 
 
 @router.get("")
@@ -115,6 +116,8 @@ def status(owner: str, name: str, ref: str, who: Who, request: Request, response
 @router.get("/rules/branches/{branch:path}")
 def rules(owner: str, name: str, branch: str, who: Who) -> list[Json]:
     given = who.repository(owner, name, "metadata").rules
+    if given.free_plan:
+        raise ApiError(403, "Upgrade to GitHub Pro or make this repository public")
     if given.classic or branch != "main":
         return []
     checks = {

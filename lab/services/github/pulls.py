@@ -6,9 +6,10 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
 from lab.services.github import shapes
+from lab.services.github.metering import MeteredRoute
 from lab.services.github.state import BOT, ApiError, Json, Pull, Repository, Who
 
-router = APIRouter()
+router = APIRouter(route_class=MeteredRoute)
 PULLS = "/repos/{owner}/{name}/pulls"
 PASSING = ("success", "neutral", "skipped")
 

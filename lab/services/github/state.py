@@ -58,6 +58,7 @@ class Rules(BaseModel):
     required_checks: list[str] = []
     required_approvals: int = 0
     classic: bool = False  # branch protection rather than a ruleset
+    free_plan: bool = False  # on which a private repository cannot have rules
 
 
 @dataclass
@@ -127,6 +128,7 @@ class Faults(BaseModel):
     base_modified_merges: int = 0  # this many merges get the passing 405
     hold_pushes: bool = False  # a push waits before it is read
     unreadable_checks: bool = False
+    rate_limit_spent: bool = False
 
 
 class GitHub:
@@ -147,6 +149,7 @@ class GitHub:
         self.tokens: dict[str, Token] = {}
         self.faults = Faults()
         self.held_pushes = 0
+        self.counted_calls = 0  # against the rate limit
         self.lock = threading.RLock()
 
     def repository(self, owner: str, name: str) -> Repository:

@@ -3,7 +3,7 @@ import hmac
 import pytest
 
 from core.errors import Refusal
-from fleet.requests.merges import watching
+from fleet.requests.merges import merging, watching
 from fleet.requests.tables import Request, State
 from tests.fleet.harness import wait_until
 
@@ -136,6 +136,32 @@ def test_unreadable_checks_and_anothers_pull_request(shop, project):
     shop.api.post("/employees/lead/repositories", repository=project.name)
     with pytest.raises(Refusal, match="not a pull request of yours"):
         shop.lead.ask("merge", repository=project.name, number=1)
+
+
+def test_a_failed_check_ends_a_merge_where_github_offers_no_rules(shop):
+    project = shop.ada.project(rules={"free_plan": True})
+    shop.clock.skip(minutes=1)  # so that the 403 is not taken for a new token's
+    project.propose()
+    project.control("pulls/1/checks", name="test", conclusion=None)
+    request = ask_to_merge(project)
+    assert shop.request(request)["kept_for_person"] == ["the branch has no required check"]
+    shop.decide(request)
+    wait_until(lambda: shop.request(request)["outcome"] == "waiting for checks")
+    project.control("pulls/1/checks", name="test", conclusion="failure")
+    assert shop.reaches(request, "void")["outcome"] == "a check failed"
+
+
+def test_a_merge_that_github_keeps_refusing_is_given_up(shop, monkeypatch):
+    monkeypatch.setattr(merging, "MAX_REFUSED_CALLS", 2)
+    project = shop.ada.project()
+    project.propose()
+    shop.github.faults.base_modified_merges = 3
+    request = ask_to_merge(project)
+    shop.decide(request)
+    wait_until(lambda: "405" in shop.request(request)["outcome"])
+    project.control("pulls/1/reviews")
+    assert "405" in shop.reaches(request, "void")["outcome"]
+    assert shop.github.faults.base_modified_merges == 1
 
 
 def test_no_merge_during_a_push_and_a_lost_answer_is_made_good(shop):
