@@ -23,10 +23,13 @@ BIN = Path(sys.executable).parent
 HOSTILE = {
     "digits": b"7",
     "ten-digit numbers": b"8504120001 ",
+    "times that pass as EGNs": b"1701010016 ",
     "card-like groups": b"4539 ",
     "IBAN-like groups": b"BG00 ",
     "secrets' names": b"token=",
+    "secrets' names as words": b"token:",
     "key prefixes": b"ghp_",
+    "OpenAI-style prefixes": b"sk-a-",
     "armour lines": b"-----BEGIN PRIVATE KEY-----\n",
     "invisible characters": "a\u200b".encode(),
 }

@@ -1,7 +1,6 @@
 """A request as the API, the events and an AI lead see it."""
 
 import json
-import re
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from core.link.git import Commit, FileChange
+from core.policy.filter.invisible import spelt_out
 from fleet.employees.tables import Employee
 from fleet.events.publish import Event
 from fleet.requests.cases import case_of
@@ -16,7 +16,6 @@ from fleet.requests.rules import APPROVAL_LASTS, Decider, Kind, kept_for_person
 from fleet.requests.tables import Request, State
 from fleet.store.database import Transaction
 
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _MODES = {"100755": " (executable)", "120000": " (symbolic link)"}
 
 
@@ -81,14 +80,8 @@ def request_detail(db: Transaction, request: Request) -> RequestDetail:
     return RequestDetail(
         **dict(request_view(db, request)),
         kept_for_person=kept_for_person(case_of(db, request)) if pending else [],
-        change=_NOT_ASCII.sub(_spelt_out, "\n".join(_change_lines(request))),
+        change=spelt_out("\n".join(_change_lines(request))),
     )
-
-
-def _spelt_out(found: re.Match[str]) -> str:
-    """A decider must see what would be invisible, or would reorder the text around it."""
-    letter = found[0]
-    return letter if letter.isprintable() and letter < "\U000e0000" else ascii(letter)[1:-1]
 
 
 def commits_of(request: Request) -> list[Commit]:

@@ -2,6 +2,8 @@
 
 import re
 
+import re2  # type: ignore[import-untyped]
+
 from core.policy.filter.hits import Kind
 
 TRIGGER = (
@@ -32,34 +34,30 @@ _SHAPES = {
         rb"|PuTTY-User-Key-File-\d: [\w-]{3,30}\s{1,2}Encryption: "
     ),
 }
-_COMPILED = {kind: re.compile(shape) for kind, shape in _SHAPES.items()}
+_KEY = re.compile(
+    b"|".join(b"(?P<%s>%s)" % (kind.name.encode(), shape) for kind, shape in _SHAPES.items())
+)
 
 # In the middle of a longer word or of base64, a short prefix is chance. `\n` and `%3D` end a word.
 _WORD_START = re.compile(rb"(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?=[\\-])")
 
-_EXAMPLE = re.compile(
-    b"|".join(
-        [
-            rb"EXAMPLE|[Ee]xample|[xX]{8}|0{12}|A{12}|(?i:your[_-])",
-            rb"SyDaGmWKa4JsXZ-HjGw7ISLn_3namBGewQe",  # Google Cloud's page on API keys
-            rb"16C7e42F292c6912E7710c838347Ae178B4a",  # GitHub's REST and OAuth pages
-            rb"1B4a2e77838347a7E420ce178F2E7c6912E1692",
-            rb"ABTLWHOULUVAXGTRYU7OC2876QJ2O|BF3JGZDX3P5PMEXLND6TS6FCWO6",
-            rb"4eC39HqLyjWDarjtT1zdp7dc|BQokikJOvBiI2HlWgH4olfQ2",  # Stripe's API reference
-        ]
-    )
+EXAMPLE = b"|".join(
+    [
+        rb"EXAMPLE|[Ee]xample|[xX]{8}|0{8}|A{12}|(?i:your[_-])",
+        rb"SyDaGmWKa4JsXZ-HjGw7ISLn_3namBGewQe",  # Google Cloud's page on API keys
+        rb"16C7e42F292c6912E7710c838347Ae178B4a",  # GitHub's REST and OAuth pages
+        rb"1B4a2e77838347a7E420ce178F2E7c6912E1692",
+        rb"ABTLWHOULUVAXGTRYU7OC2876QJ2O|BF3JGZDX3P5PMEXLND6TS6FCWO6",
+        rb"4eC39HqLyjWDarjtT1zdp7dc|BQokikJOvBiI2HlWgH4olfQ2",  # Stripe's API reference
+    ]
 )
-
-
-def is_example(value: bytes) -> bool:
-    return _EXAMPLE.search(value) is not None
+_EXAMPLE = re2.compile(EXAMPLE)
 
 
 def key_at(text: bytes, start: int) -> Kind | None:
-    if not _WORD_START.match(text, start):
+    found = _WORD_START.match(text, start) and _KEY.match(text, start)
+    if not found:
         return None
-    for kind, shape in _COMPILED.items():
-        if found := shape.match(text, start):
-            # Real key material holds runs of A, so only a vendor's key can be an example.
-            return kind if kind is Kind.PRIVATE_KEY or not is_example(found[0]) else None
-    return None
+    kind = Kind[str(found.lastgroup)]
+    # Real key material holds runs of A, so only a vendor's key can be an example.
+    return kind if kind is Kind.PRIVATE_KEY or not _EXAMPLE.search(found[0]) else None

@@ -1,13 +1,16 @@
 """EGNs, card numbers and IBANs: a checksum, and then the words around the number."""
 
 import re
+from functools import cache
+from itertools import accumulate
 
-from stdnum import iban, luhn
+from stdnum import iban, luhn, numdb
 from stdnum.bg import egn
 
 from core.policy.filter.hits import Kind
 
-NUMBER_TRIGGER = rb"\b(?:\d{10}|[2-6]\d{12,18}|[2-6]\d{3}[ -]\d{4}(?:\d\d)?[ -]\d{4,5})\b"
+_EGN = rb"\d\d(?:[024][1-9]|[135][0-2])(?:0[1-9]|[12]\d|3[01])\d{4}"  # the month tells the century
+NUMBER_TRIGGER = rb"\b(?:%s|[2-6]\d{12,18}|[2-6]\d{3}[ -]\d{4}(?:\d\d)?[ -]\d{4,5})\b" % _EGN
 IBAN_TRIGGER = rb"\b[A-Za-z]{2}\d\d(?:[A-Za-z0-9]{11,30}\b| [A-Za-z0-9]{4} \w{4} )"
 
 NEARBY_BYTES = 48
@@ -42,7 +45,7 @@ _FIELD_NAME = re.compile(r"\w*(?: \w+){0,2}\W*\Z")
 _PART_BEFORE = re.compile(rb"(?:[\d\s(=,\[-]\.|\A\.|\+|\s\d{1,3},|\b\d{4}[ -]|[0-9a-f]{4}-)\Z")
 # A spreadsheet's `.0` does not make a decimal.
 _PART_AFTER = re.compile(rb"\.(?!0\b)\d|,\d{1,2} |--?[0-9a-f]{4}")
-_IBAN = re.compile(rb"\w{15,34}\b|\w{4}(?: \w{4}\b){2,7}(?: \w{1,3}\b)?")
+_IBAN = re.compile(rb"[A-Za-z]{2}\d\d(?:\w{11,30}\b|(?: \w{4}\b){2,7}(?: \w{1,3}\b)?)")
 
 
 def number_at(text: bytes, start: int, *, code: bool) -> Kind | None:
@@ -58,15 +61,12 @@ def number_at(text: bytes, start: int, *, code: bool) -> Kind | None:
     if _PART_BEFORE.search(before[-6:]) or _PART_AFTER.match(after):
         return None
     lead = before[-NEARBY_BYTES:].decode(errors="ignore")
-    label = _LABELS[kind]
-    if _TIME_FIELD.search(lead) and not _names_birth(lead):
-        return None
-    if label.search(lead) or label.search(after[: NEARBY_BYTES // 2].decode(errors="ignore")):
-        return kind
-    quoted = _is_quoted(before, after)
-    if kind is Kind.EGN and _reads_as_time(digits, quoted=quoted):
-        return None
-    return kind if quoted or not code else None
+    trail = after[: NEARBY_BYTES // 2].decode(errors="ignore")
+    if not (_LABELS[kind].search(lead) or _LABELS[kind].search(trail)):
+        quoted = _is_quoted(before, after)
+        if (code and not quoted) or (kind is Kind.EGN and _reads_as_time(digits, quoted=quoted)):
+            return None
+    return None if _TIME_FIELD.search(lead) and not _names_birth(lead) else kind
 
 
 def iban_at(text: bytes, start: int) -> Kind | None:
@@ -74,19 +74,24 @@ def iban_at(text: bytes, start: int) -> Kind | None:
     if not found:
         return None
     groups = found[0].decode().split()
+    length = _iban_length(groups[0][:2].upper())
     # The words that follow may look like further groups.
-    for count in range(len(groups), 0, -1):
-        candidate = "".join(groups[:count])
-        one_case = candidate.isupper() or candidate.islower()
-        if one_case and len(candidate) >= 15 and iban.is_valid(candidate, check_country=False):
-            return Kind.IBAN
-    return None
+    candidate = next((each for each in accumulate(groups) if len(each) == length), "")
+    one_case = candidate.isupper() or candidate.islower()
+    return Kind.IBAN if one_case and iban.is_valid(candidate, check_country=False) else None
+
+
+@cache
+def _iban_length(country: str) -> int:
+    """The registry gives an account's form as in `4!a4!n2!n8!c`."""
+    form = numdb.get("iban").info(country)[0][1].get("bban", "")
+    return 4 + sum(map(int, re.findall(r"\d+", form)))
 
 
 def _checked_kind(digits: str) -> Kind | None:
     if len(digits) == 10:
-        month_and_day = int(digits[2:4]) % 20 in range(1, 13) and int(digits[4:6]) in range(1, 32)
-        return Kind.EGN if month_and_day and egn.is_valid(digits) else None
+        checked = egn.calc_check_digit(digits[:9]) == digits[9]  # far quicker than all of it
+        return Kind.EGN if checked and egn.is_valid(digits) else None
     if digits != _STRIPE_EXAMPLE_CARD and _ISSUED_CARD.fullmatch(digits) and luhn.is_valid(digits):
         return Kind.CARD
     return None

@@ -3,6 +3,7 @@
 So the time is linear on any input, and a text of any length is read in constant memory.
 """
 
+import codecs
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -11,24 +12,18 @@ import re2  # type: ignore[import-untyped]
 
 from core.policy.filter import keys, names, numbers, settings
 from core.policy.filter.hits import Hit, Kind
+from core.policy.filter.invisible import without_invisible
 
 MAX_HITS = 100  # for one text: the first already refuses the act
 BLOCK_BYTES = 1 << 20
 CONTEXT_BYTES = 2048  # more than any rule looks behind or ahead
 
-_KEY, _SETTING, _NUMBER, _IBAN = range(1, 5)
 _TRIGGERS = (keys.TRIGGER, settings.TRIGGER, numbers.NUMBER_TRIGGER, numbers.IBAN_TRIGGER)
 _options = re2.Options()
 _options.encoding = re2.Options.Encoding.LATIN1
-_CANDIDATE = re2.compile(b"|".join(b"(%s)" % trigger for trigger in _TRIGGERS), _options)
-
-_CONTROLS = bytes([*range(9), 11, 12, *range(14, 27), *range(28, 32), 127])
-# A colour code, or any other escape character, unless the next block may make it one.
-_ESCAPE = re.compile(rb"\x1b(?:\[[0-9;]{0,20}m|(?!(?:\[[0-9;]{0,20})?[\x80-\xff]{0,3}\Z))")
-_INVISIBLE = re2.compile(
-    rb"[\p{Cf}\x{34F}\x{115F}\x{1160}\x{17B4}\x{17B5}\x{180B}-\x{180F}\x{2065}\x{3164}"
-    rb"\x{FE00}-\x{FE0F}\x{FFA0}\x{E0000}-\x{E0FFF}]+|([\x{A0}\x{2000}-\x{200A}\x{202F}])"
-)
+# Without groups, which would send each candidate through RE2's slower engine.
+_CANDIDATE = re2.compile(b"|".join(_TRIGGERS), _options)
+_WIDE_LETTERS = re.compile(rb"(?:[\x10-\x4f]\x04|\xa0\0)+")  # Cyrillic, and the hard space
 
 Content = str | bytes | Iterable[bytes]
 
@@ -40,7 +35,7 @@ def scan(text: Content, place: str, *, code: bool = False) -> list[Hit]:
 
 def scan_name(path: str) -> list[Hit]:
     """Judge a file by its name alone."""
-    kind = names.sensitive_kind(_visible(_encoded(path)).decode(errors="replace"))
+    kind = names.sensitive_kind(without_invisible(_encoded(path)).decode(errors="replace"))
     in_name = [Hit(hit.kind, "a file's name") for hit in scan(path, "", code=True)]
     return in_name or ([Hit(kind, path)] if kind else [])
 
@@ -57,26 +52,41 @@ def scan_file(path: str, content: Content) -> list[Hit]:
 
 def scan_json(value: object, place: str) -> list[Hit]:
     """Read decoded JSON, such as a tool's arguments. A field's name is read with its value."""
-    hits: list[Hit] = []
-    waiting = [("", value)]
-    while waiting and len(hits) < MAX_HITS:
-        field, item = waiting.pop()
-        if isinstance(item, dict):
-            hits += scan("\n".join(map(str, item)), place)
-            waiting += [(str(name)[-60:], inner) for name, inner in reversed(item.items())]
-        elif isinstance(item, list | tuple):
-            waiting += [(field, inner) for inner in reversed(item)]
-        elif isinstance(item, str) and any(space in item for space in " \n"):
-            hits += scan(f"{field}: {item}", place)
-        elif isinstance(item, str):
-            hits += scan(f'{field}: "{item}"', place)
-        elif item is not None:
-            hits += scan(f"{field}: {item}", place, code=True)
+    prose, code = _json_lines(value)
+    hits = scan("\n".join(prose), place) + scan("\n".join(code), place, code=True)
     return list(dict.fromkeys(Hit(hit.kind, place) for hit in hits))
 
 
+def _json_lines(value: object) -> tuple[list[str], list[str]]:
+    """Its strings, to be read as prose, and its numbers, to be read as code."""
+    prose: list[str] = []
+    code: list[str] = []
+    waiting = [("", value)]
+    while waiting:
+        field, item = waiting.pop()
+        if isinstance(item, dict):
+            prose += map(str, item)
+            waiting += [(_label(name), inner) for name, inner in reversed(item.items())]
+        elif isinstance(item, list | tuple):
+            waiting += [(field, inner) for inner in reversed(item)]
+        elif len(text := str(item)) < settings.MIN_VALUE_CHARS:
+            continue
+        elif not isinstance(item, str):
+            code.append(f"{field}: {text}")
+        elif " " in text or "\n" in text:
+            prose.append(f"{field}: {text}")
+        else:
+            prose.append(f'{field}: "{text}"')
+    return prose, code
+
+
+def _label(name: object) -> str:
+    """It stands before each item of a list, so it must not bring candidates of its own."""
+    return re.sub(r"[\d=:]", "_", str(name)[-60:])
+
+
 def _hits(content: Content, place: str, *, bare_numbers: bool, bare_values: bool) -> list[Hit]:
-    found = _find(_blocks(content), bare_numbers, bare_values)
+    found = _find(_with_cyrillic(iter(_blocks(content))), bare_numbers, bare_values)
     by_line: dict[int, list[Kind]] = {}
     for kind, line in islice(found, MAX_HITS):
         by_line.setdefault(line, []).append(kind)
@@ -100,12 +110,13 @@ def _blocks(content: Content) -> Iterable[bytes]:
     return content
 
 
-def _visible(text: bytes) -> bytes:
-    """Without its zero bytes, UTF-16 reads as ASCII too. An unusual space becomes a plain one."""
-    text = text.translate(None, _CONTROLS)
-    if not text.isascii():
-        text = _INVISIBLE.sub(lambda found: b" " if found[1] else b"", text)
-    return _ESCAPE.sub(b"", text) if b"\x1b" in text else text
+def _with_cyrillic(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Windows' UTF-16. Decoding all of it would hide plain text that was appended later."""
+    first = next(blocks, b"")
+    for block in chain([first], blocks):
+        if first.startswith(codecs.BOM_UTF16_LE):
+            block = _WIDE_LETTERS.sub(lambda found: found[0].decode("utf-16-le").encode(), block)
+        yield block
 
 
 def _find(
@@ -117,7 +128,7 @@ def _find(
             limit = len(text)
         else:
             # The last bytes are cleaned again: a block may end inside a character or a code.
-            text = text[:-32] + _visible(text[-32:] + block)
+            text = text[:-32] + without_invisible(text[-32:] + block)
             limit = len(text) - CONTEXT_BYTES
         if limit <= judged:
             continue
@@ -125,7 +136,7 @@ def _find(
             start = candidate.start()
             if start >= limit:
                 break
-            if kind := _judge(candidate.lastindex, text, start, bare_numbers, bare_values):
+            if kind := _judge(text, start, bare_numbers, bare_values):
                 line += text.count(b"\n", judged, start)
                 judged = start
                 yield kind, line
@@ -135,13 +146,11 @@ def _find(
             text = text[limit - judged :]
 
 
-def _judge(
-    trigger: int, text: bytes, start: int, bare_numbers: bool, bare_values: bool
-) -> Kind | None:
-    if trigger == _KEY:
-        return keys.key_at(text, start)
-    if trigger == _SETTING:
-        return settings.setting_at(text, start, code=not bare_values)
-    if trigger == _NUMBER:
+def _judge(text: bytes, start: int, bare_numbers: bool, bare_values: bool) -> Kind | None:
+    if text[start : start + 1].isdigit():
         return numbers.number_at(text, start, code=not bare_numbers)
-    return numbers.iban_at(text, start)
+    return (
+        keys.key_at(text, start)
+        or settings.setting_at(text, start, code=not bare_values)
+        or numbers.iban_at(text, start)
+    )

@@ -2,8 +2,12 @@
 
 import re
 
+import re2  # type: ignore[import-untyped]
+
 from core.policy.filter.hits import Kind
-from core.policy.filter.keys import is_example
+from core.policy.filter.keys import EXAMPLE
+
+MIN_VALUE_CHARS = 6
 
 _NAME_ENDS = (
     rb"(?i:pass(?:word|wd|phrase)|[_.-]pass|[_.-]pwd|secret|token|secret_key_base"
@@ -23,25 +27,29 @@ _NOT_SECRET_NAME = re.compile(
     rb"|(?:example|fake|dummy|mock|sample)[\w.-]*\Z"
     rb"|(?:[?&]|&amp;)token\Z"  # in the address of a badge or a shared link
 )
-_REFERENCE = re.compile(
-    rb"""(?x)
-    \A[$%@!*&~/.<\[({#=:](?:[A-Za-z_/{(.][\w./:-]*\Z|[{(]) | \$[{(] | \{\{ | \{\w*\} | %[s(]
-    | \A<.*>\Z | \A\[.*\]\Z | \A%\w+%\Z | \A\$env: | \AENC[\[(]   # a template, variable or path
-    | \A[a-z][a-z0-9+]*:// | \A(?:arn|vault|env|file|ref|secret|ssm|kms|keyring):
-    | \A(?:projects|secrets?)/ | \.(?:pem|key|json|txt|env)\Z       # kept in a store or a file
-    | \A[A-Za-z_][\w.:]*[(\[<].*[)\]>(]\Z | \A[A-Za-z_][\w.]*[(\[]\Z  # a call or a look-up
-    | \A[A-Za-z_]{1,20}(?:\.[A-Za-z_]{1,30}\d{0,3})+\Z
-    | \A[A-Z][A-Z0-9]{0,11}(?:_[A-Z0-9]{1,12})+\Z                   # another variable's name
-    """
+_REFERENCES = (
+    # A template, a variable or a path.
+    rb"^[$%@!*&~/.<\[({#=:](?:[A-Za-z_/{(.][\w./:-]*$|[{(])|\$[{(]|\{\{|\{\w*\}|%[s(]",
+    rb"^<.*>$|^\[.*\]$|^%\w+%$|^\$env:|^ENC[\[(]",
+    # Kept in a store or a file.
+    rb"^[a-z][a-z0-9+]*://|^(?:arn|vault|env|file|ref|secret|ssm|kms|keyring):",
+    rb"^(?:projects|secrets?)/|\.(?:pem|key|json|txt|env)$",
+    # A call or a look-up.
+    rb"^[A-Za-z_][\w.:]*[(\[<].*[)\]>(]$|^[A-Za-z_][\w.]*[(\[]$",
+    rb"^[A-Za-z_]{1,20}(?:\.[A-Za-z_]{1,30}\d{0,3})+$",
+    # The name of another variable, or of a header.
+    rb"^[A-Z][A-Z0-9]{0,11}(?:_[A-Z0-9]{1,12})+$|^[Xx](?:-[A-Za-z]+\d?)+$",
 )
-_PLACEHOLDER = re.compile(
-    rb"(?i)example|change.?(?:me|this|it)|placeholder|redacted|dummy|sample|replace|insert|fake"
-    rb"|\Ayour|\Atest|\Amy[_-]|here\Z|x{4}|\*{3}|\.{3}|123456|abcdef|abc123|foobar"
-    rb"|\A(?:pass(?:word)?|secret|token|string|required|optional|undefined|postgres|disabled)\Z"
+_PLACEHOLDER = (
+    rb"(?i:example|change.?(?:me|this|it)|placeholder|redacted|dummy|sample|replace|insert|fake"
+    rb"|^your|^test|^my[_-]|here$|x{4}|\*{3}|\.{3}|123456|abcdef|abc123|foobar"
+    rb"|^(?:pass(?:word)?|secret|token|string|required|optional|undefined|postgres|disabled)$)"
 )
-_WORDS = re.compile(rb"(?:[A-Z]?[a-z]{2,}+\d{0,3}+|[A-Z]{2,}+|[_.:/-]|v\d)++")
+# In RE2, as values can overlap: `token=token=…` has one of 400 bytes at every sixth byte.
+_STAND_IN = re2.compile(b"|".join([*_REFERENCES, _PLACEHOLDER, EXAMPLE]))
+_WORDS = re2.compile(rb"(?:[A-Z]?[a-z]{2,}\d{0,3}|[A-Z]{2,}|[_.:/-]|v\d)+")
 _DIGIT, _LETTER = re.compile(rb"\d"), re.compile(rb"[A-Za-z]")
-_CASE_CHANGE = re.compile(rb"[a-z][A-Z]")
+_CASE_CHANGES = re2.compile(rb"(?:[a-z][A-Z].*){3}")
 
 
 def setting_at(text: bytes, start: int, *, code: bool) -> Kind | None:
@@ -53,13 +61,11 @@ def setting_at(text: bytes, start: int, *, code: bool) -> Kind | None:
     is_variable = name.isupper() and found["sign"] == b"=" and _LINE_OF_VARIABLE.search(before)
     if code and found["bare"] and not is_variable:
         return None  # an expression
-    if not value.isascii() or _REFERENCE.search(value) or _PLACEHOLDER.search(value):
+    if not value.isascii() or _STAND_IN.search(value):
         return None
-    if is_example(value) or _NOT_SECRET_NAME.search(before[-30:] + name):
-        return None
-    if is_variable:
-        return Kind.SETTING if _LETTER.search(value) else None
-    return Kind.SETTING if _looks_secret(value, password=b"pass" in name.lower()) else None
+    password = b"pass" in name.lower()
+    secret = _LETTER.search(value) if is_variable else _looks_secret(value, password=password)
+    return Kind.SETTING if secret and not _NOT_SECRET_NAME.search(before[-30:] + name) else None
 
 
 def _looks_secret(value: bytes, *, password: bool) -> bool:
@@ -69,4 +75,4 @@ def _looks_secret(value: bytes, *, password: bool) -> bool:
         return len(value) >= 7
     if len(value) < 12 or _WORDS.fullmatch(value):
         return False
-    return mixed or len(_CASE_CHANGE.findall(value)) >= 3
+    return mixed or _CASE_CHANGES.search(value) is not None

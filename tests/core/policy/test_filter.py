@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.policy.filter import Hit, Kind, describe, scan, scan_file, scan_json, scan_name
+from core.policy.filter.invisible import spelt_out
 from tests.secrets_made_up import MadeUp
 
 made = MadeUp()
@@ -88,6 +89,8 @@ PASSES = {
     "stripe example card": grouped("42" * 8),
     "github example": "ghs_" + "16C7e42F292c6912E7710c838347Ae178B4a",
     "masked key": "ghp_" + "x" * 36,
+    "key padded with zeros": "ghp_" + "PersonalAccessToken01245678900000000",
+    "header's name": 'METADATA_TOKEN = "x-aws-ec2-metadata-token"',
     "armour alone": 'if line == "-----BEGIN RSA PRIVATE KEY-----":',
     "certificate": made.private_key("CERTIFICATE"),
     "class name": "sk-folding-cube-with-a-very-long-name-2",
@@ -172,8 +175,20 @@ def test_json_is_read_with_its_field_names_at_any_depth():
     assert scan_json({"id": int(made.card()), "sent_at": made.egn()}, "the arguments") == []
 
 
-def test_utf16_is_read():
-    assert kinds(scan_file("a.txt", f"key {made.aws()}".encode("utf-16"))) == [Kind.AWS_KEY]
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16-le"])
+def test_a_file_as_windows_saves_it_hides_nothing(encoding):
+    for name, (kind, secret) in FINDS.items():
+        saved = ("\ufeff" + secret.replace("\n", "\r\n") + "\r\n").encode(encoding)
+        assert scan(saved, "it") == [Hit(kind, "it", 1)], name
+
+
+def test_text_that_is_appended_to_utf16_is_read_too():
+    saved = "Бележки\n".encode("utf-16") + made.aws().encode()
+    assert scan(saved, "it") == [Hit(Kind.AWS_KEY, "it", 2)]
+
+
+def test_a_reader_is_shown_what_draws_nothing():
+    assert spelt_out("да\t\u3164a\ufe00\u202e\x1b\r\n") == "да\t\\u3164a\\ufe00\\u202e\\x1b\\r\n"
 
 
 def test_the_whole_of_a_long_text_is_read():
