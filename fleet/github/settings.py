@@ -1,4 +1,4 @@
-from fleet.settings import SettingsTable
+from fleet.settings import ServiceUrl, SettingsTable
 
 APP_KEY = "GITHUB_APP_KEY"
 WEBHOOK_SECRET = "GITHUB_WEBHOOK_SECRET"
@@ -8,5 +8,5 @@ class GitHubSettings(SettingsTable):
     TABLE = "github"
 
     app_id: int | None = None
-    api_url: str = "https://api.github.com"
-    git_url: str = "https://github.com"
+    api_url: ServiceUrl = "https://api.github.com"
+    git_url: ServiceUrl = "https://github.com"

@@ -4,6 +4,7 @@ Writers take turns and every step checks the state that it leaves, so a race has
 """
 
 from collections.abc import Iterable, Sequence
+from datetime import timedelta
 
 from sqlalchemy import ColumnElement, select
 
@@ -32,6 +33,7 @@ from fleet.store.database import Transaction
 from fleet.work.news import leave_news
 
 MAX_PENDING = 50
+REQUESTS_A_DAY = 500
 PULLS_TOPIC = "pull-requests"
 
 _NEXT_STEP = {
@@ -63,8 +65,11 @@ def open_requests(
 def file(
     db: Transaction, employee: Employee, request: Request, marks: Iterable[str] = ()
 ) -> Request:
-    if count(db, Request.employee_id == employee.id, Request.state == State.PENDING) >= MAX_PENDING:
+    own = Request.employee_id == employee.id
+    if count(db, own, Request.state == State.PENDING) >= MAX_PENDING:
         raise TooFast(f"{MAX_PENDING} of your requests already wait; withdraw some, or wait")
+    if count(db, own, Request.filed_at > db.now - timedelta(days=1)) >= REQUESTS_A_DAY:
+        raise TooFast(f"you have filed {REQUESTS_A_DAY} requests in a day; wait a while")
     request.id, request.state = new_id("req"), State.PENDING
     request.employee_id, request.customer_id = employee.id, employee.customer_id
     request.filed_at = request.changed_at = db.now

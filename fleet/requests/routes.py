@@ -18,6 +18,7 @@ from fleet.requests.views import RequestDetail, RequestView, request_detail, req
 from fleet.routing import Anyone, TheController, api_router
 from fleet.settings import Strict
 from fleet.store.database import Transaction
+from fleet.work.texts import Tidied
 
 UNDO_WAIT_S = 20
 
@@ -25,7 +26,9 @@ router = api_router("requests")
 
 
 class Answer(Strict):
-    reason: str = Field("", max_length=2000, description="The employee reads this.")
+    reason: Annotated[
+        str, Field(max_length=2000, description="The employee reads this."), Tidied
+    ] = ""
 
 
 class Referral(Strict):

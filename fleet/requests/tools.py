@@ -24,10 +24,11 @@ from fleet.requests.views import request_detail
 from fleet.settings import Strict
 from fleet.sites.changes import grants_of
 from fleet.store.database import Transaction
+from fleet.work.texts import Tidied
 from fleet.work.tools import Tool, ToolUse
 
 MAX_ANSWER_CHARS = 200_000
-Reason = Annotated[str, Field(max_length=2000, description="Why; the decider reads this.")]
+Reason = Annotated[str, Field(max_length=2000, description="Why; the decider reads this."), Tidied]
 
 
 class SiteAsked(Strict):

@@ -10,7 +10,7 @@ from fleet.github.links import Unlinked, repositories_of
 from fleet.metrics import gauge
 from fleet.requests import delegation, lifecycle, routes, tools, undoing
 from fleet.requests.merges import watching
-from fleet.requests.pushes import keys, relay, settling
+from fleet.requests.pushes import filing, keys, relay, settling
 from fleet.requests.rules import Kind
 from fleet.requests.site_lists import SiteLists
 from fleet.requests.standing import trust_of
@@ -66,7 +66,7 @@ def _metrics(db: Transaction) -> Iterator[Metric]:
 
 
 subject = Subject(
-    routers=[routes.router, delegation.router, relay.router, watching.router],
+    routers=[routes.router, delegation.router, filing.router, relay.router, watching.router],
     settings=[SiteLists],
     calls={StartPush: keys.start_push},
     employee_tools=tools.TOOLS,

@@ -15,10 +15,11 @@ from fleet.errors import Forbidden
 from fleet.github import links
 from fleet.github.tables import Repository
 from fleet.github.tokens import THIS_PROCESS
+from fleet.journal.chain import CONTROLLER
 from fleet.machines.tables import Machine
 from fleet.requests import lifecycle
 from fleet.requests.rules import TOOL_GROUP, Kind
-from fleet.requests.tables import Push, Request, State
+from fleet.requests.tables import OPEN_STATES, Push, Request, State
 from fleet.store.base import new_id
 from fleet.store.database import Transaction
 
@@ -39,8 +40,18 @@ def request_for(db: Transaction, employee: Employee, proposal: Proposal) -> Requ
     which = {"place": proposal.repository, "branch": proposal.branch, "exactly": proposal.commit}
     for request in lifecycle.open_requests(db, employee, Kind.PUSH, **which):
         if proposal.old in (request.details["old"], *request.details["commits"]):
-            return request
+            _take_back_unused_key(db, request)
+            return request if request.state in OPEN_STATES else None
     return None
+
+
+def _take_back_unused_key(db: Transaction, request: Request) -> None:
+    """Or key after key would keep an approval from lapsing, and from being checked again."""
+    push = db.scalar(select(Push).filter_by(request_id=request.id))
+    if request.state is State.RUNNING and push is not None and push.key_digest is not None:
+        db.delete(push)
+        lifecycle.move(db, request, State.APPROVED, CONTROLLER, "its key was not used")
+        lifecycle.review(db, request)
 
 
 def start_push(controller: Controller, machine: Machine, call: StartPush) -> PushAnswer:
@@ -53,11 +64,10 @@ def start_push(controller: Controller, machine: Machine, call: StartPush) -> Pus
         return answer(db, request, call.proposal) if request else PushAnswer()
 
 
-def running_on_branch(db: Transaction, request: Request) -> list[Request]:
+def running_on_branch(db: Transaction, request: Request) -> bool:
     """Pushes and merges of one branch take turns."""
     same = (Request.place == request.place, Request.branch == request.branch)
-    running = lifecycle.requests_where(db, *same, Request.state == State.RUNNING)
-    return [other for other in running if other is not request]
+    return bool(lifecycle.requests_where(db, *same, Request.state == State.RUNNING))
 
 
 def answer(db: Transaction, request: Request, proposal: Proposal) -> PushAnswer:
@@ -67,9 +77,7 @@ def answer(db: Transaction, request: Request, proposal: Proposal) -> PushAnswer:
             "Nothing was pushed. Carry on with other work; the answer comes in a later session.\n"
             "Once it is approved, run the same git push again."
         )
-    earlier = db.scalar(select(Push).filter_by(request_id=request.id))
-    in_use = request.state is State.RUNNING and earlier is not None and earlier.key_digest is None
-    if in_use or running_on_branch(db, request):
+    if running_on_branch(db, request):
         return PushAnswer(message=f"{request.branch} is being pushed or merged; try again shortly")
     # An earlier try that is still watched must not take this push for its own.
     alike = select(Request.id).filter_by(

@@ -11,17 +11,15 @@ from sqlalchemy import update
 from starlette.requests import ClientDisconnect
 
 from core.errors import Refusal
-from core.link.git import CHANGE_PATH, KEY_HEADER, MAX_CHANGE_BYTES, PUSH_PATH, PushAnswer
+from core.link.git import KEY_HEADER, PUSH_PATH, PushAnswer
 from core.policy import push as protocol
 from fleet.controller import Controller
 from fleet.errors import Forbidden
 from fleet.events.publish import tell_manager
-from fleet.filtering.uploads import spooled
 from fleet.github import tokens
 from fleet.machines.tables import Machine
 from fleet.requests import concerns, lifecycle
 from fleet.requests.pushes import keys
-from fleet.requests.pushes.filing import file_push
 from fleet.requests.pushes.settling import settle
 from fleet.requests.tables import Push, Request, State
 from fleet.requests.views import commits_of
@@ -31,19 +29,8 @@ SILENCE_S = 300
 RECHECK_S = 1.0
 # Threads of their own, so that long pushes never hold up the API.
 _RELAYS = anyio.CapacityLimiter(32)
-_READERS = anyio.CapacityLimiter(2)
 
 router = machine_router()
-
-
-@router.post(CHANGE_PATH.removeprefix(router.prefix))
-async def take_change(
-    controller: TheController, machine: CallingMachine, request: HttpRequest
-) -> PushAnswer:
-    async with spooled(request, MAX_CHANGE_BYTES) as lines:
-        return await anyio.to_thread.run_sync(
-            file_push, controller, machine, lines, limiter=_READERS
-        )
 
 
 @router.post(PUSH_PATH.removeprefix(router.prefix))
@@ -75,12 +62,11 @@ def _relay(
 ) -> PushAnswer:
     with controller.write() as db:
         push = keys.spend(db, machine, key)
-        paths = concerns.touched_paths(commits_of(push.request))
     failure = "the push was cut off"
     try:
         commands, pack = anyio.from_thread.run(protocol.read_commands, body)
         approved = _require_approved(controller, push, commands)
-        failure = _send(controller, machine, push, approved, pack, paths)
+        failure = _send(controller, machine, push, approved, pack)
     except Refusal as refusal:
         failure = str(refusal)
     finally:
@@ -111,7 +97,6 @@ def _send(
     push: Push,
     approved: protocol.Update,
     pack: AsyncIterator[bytes],
-    paths: list[str],
 ) -> str:
     """Why it failed; empty if GitHub took it."""
 
@@ -121,6 +106,8 @@ def _send(
 
     request = push.request
     assert request.repository
+    with controller.read() as db:
+        paths = concerns.touched_paths(commits_of(db.get_one(Request, request.id)))
     workflows = any(path.startswith(".github/workflows/") for path in paths)
     writes = ["contents", *["workflows"] * workflows]
     with tokens.writing(

@@ -68,6 +68,15 @@ def test_ten_sites_a_day_and_an_approval_raced_by_a_rejection_has_one_outcome(sh
             assert ada.news().count(request) == 1
 
 
+def test_withdrawing_does_not_get_round_the_days_limit_of_requests(shop, ada, monkeypatch):
+    monkeypatch.setattr(lifecycle, "REQUESTS_A_DAY", 1)
+    request = ada.ask("cap", usd=7000, reason="More\r\nwork\0")
+    assert shop.request(request)["reason"] == "More\nwork\ufffd"
+    ada.tool("request_withdraw", id=request)
+    with pytest.raises(Refusal, match="1 requests in a day"):
+        ada.ask("cap", usd=7000)
+
+
 def test_an_act_is_approved_for_exactly_its_arguments_once(shop, ada):
     def call(**arguments):
         with shop.controller.write() as db:

@@ -7,6 +7,7 @@ import pytest
 from core.link.git import CHANGE_PATH, Commit, FileChange
 from core.policy.push import NO_COMMIT, Update, encode_update
 from fleet.github.tokens import THIS_PROCESS
+from fleet.requests.pushes import filing
 from fleet.requests.pushes.settling import settle_due
 from fleet.requests.tables import Push
 from lab.services.github.state import Pull
@@ -243,6 +244,63 @@ def test_an_approval_lapses_and_a_key_has_thirty_minutes(shop, project):
     shop.clock.skip(days=7)
     assert project.ask_to_push() != request
     assert shop.request(request)["state"] == "lapsed"
+
+
+def test_asking_for_key_after_key_does_not_keep_an_approval_alive(shop, project):
+    commit = project.commit()
+    request = project.approved()
+    shop.clock.skip(days=7, minutes=-10)
+    first, second = project.key(commit), project.key(commit)
+    assert second not in (None, first)
+    shop.clock.skip(minutes=10)
+    assert project.key(commit) is None
+    assert shop.request(request)["state"] == "lapsed"
+
+
+def described(project, message="", committer="", commits=1):
+    """A daemon's description of empty commits."""
+    author = f"{project.worker.name} (AI employee) <a@acme.invalid>"
+    lines = [
+        Commit(
+            id=f"{number + 1:040x}", parents=[], author=author, committer=committer, message=message
+        )
+        for number in range(commits)
+    ]
+    return "\n".join(each.model_dump_json() for each in (project.proposal(lines[-1].id), *lines))
+
+
+def test_all_that_an_employee_can_write_in_a_commit_counts_towards_its_size(shop, project):
+    filed = project.as_daemon(
+        described(project, committer="a " * 250, commits=120), path=CHANGE_PATH
+    )
+    kept = shop.request(request_id(filed["message"]))["kept_for_person"]
+    assert kept == ["the change is over 60,000 bytes"]
+    too_much = described(project, message="a " * 50_000, commits=90)
+    assert "8 MiB of messages" in project.as_daemon(too_much, path=CHANGE_PATH)["error"]
+
+
+def test_one_employees_large_changes_hold_up_no_others(shop, project, monkeypatch):
+    reading, go_on, read_change = [], threading.Event(), filing.read_change
+
+    def slow_for_ada(lines):
+        change = read_change(lines)
+        if change.proposal.repository == project.name:
+            reading.append(change)
+            go_on.wait(60)
+        return change
+
+    monkeypatch.setattr(filing, "read_change", slow_for_ada)
+    monkeypatch.setattr(filing, "SMALL_CHANGE_BYTES", 0)
+    other = shop.lead.project()
+    with ThreadPoolExecutor(3) as pool:
+        try:
+            for _ in range(3):
+                pool.submit(project.as_daemon, described(project), path=CHANGE_PATH)
+            wait_until(lambda: reading)
+            assert "req_" in other.as_daemon(described(other), path=CHANGE_PATH)["message"]
+            assert len(reading) == 1
+        finally:
+            go_on.set()
 
 
 @pytest.mark.parametrize("pull_opened", [False, True])
