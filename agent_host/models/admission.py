@@ -2,13 +2,15 @@
 
 OpenRouter has many ways to send content elsewhere than the pinned providers (fallback models,
 plugins, server-side tools, PDF readers, model suffixes), and gains more. So this lists what is
-known to be harmless, and the request that leaves is built afresh from it.
+known to be harmless, and the request that leaves is built afresh from it. A `Raw` value is checked
+to be JSON and copied unread, which keeps a long conversation quick.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Literal
 
-from pydantic_core import from_json, to_json
+import msgspec
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType
 
 from core.errors import Refusal
 from core.link.work import Models
@@ -17,54 +19,83 @@ MAX_REQUEST_BYTES = 16 * 1024 * 1024
 # Parsing holds the whole daemon up, and its time and memory go by the number of values.
 MAX_VALUES = 500_000
 
-PASSED_FIELDS = {
-    "frequency_penalty",
-    "include_reasoning",
-    "logit_bias",
-    "logprobs",
-    "max_completion_tokens",
-    "max_tokens",
-    "min_p",
-    "parallel_tool_calls",
-    "presence_penalty",
-    "reasoning",
-    "reasoning_effort",
-    "repetition_penalty",
-    "response_format",
-    "seed",
-    "stop",
-    "stream",
-    "temperature",
-    "top_k",
-    "top_logprobs",
-    "top_p",
-    "verbosity",
-}
-CHECKED_FIELDS = {"messages", "model", "n", "tool_choice", "tools"}
-# Clients send these unasked, and the answer is the same without them.
-DROPPED_FIELDS = {
-    "metadata",
-    "prompt_cache_key",
-    "provider",
-    "safety_identifier",
-    "store",
-    "stream_options",
-    "usage",
-    "user",
-}
-MESSAGE_FIELDS = {
-    "cache_control",
-    "name",
-    "reasoning",
-    "reasoning_content",
-    "reasoning_details",
-    "role",
-    "tool_call_id",
-    "tool_calls",
-}
-IMAGE_PREFIXES = tuple(f"data:image/{kind};base64," for kind in ("png", "jpeg", "webp", "gif"))
+Passed = Raw | UnsetType
+Tokens = Annotated[int, Meta(gt=0)] | None
 
-Json = dict[str, Any]
+
+class Text(Struct, tag="text"):
+    text: Raw
+    cache_control: Passed = UNSET
+
+
+class ImageUrl(Struct):
+    url: Annotated[str, Meta(pattern=r"^data:image/(png|jpeg|webp|gif);base64,")]
+    detail: Passed = UNSET
+
+
+class Image(Struct, tag="image_url"):
+    image_url: ImageUrl
+
+
+class Message(Struct):
+    role: str
+    content: Raw = Raw(b"null")
+    cache_control: Passed = UNSET
+    name: Passed = UNSET
+    reasoning: Passed = UNSET
+    reasoning_content: Passed = UNSET
+    reasoning_details: Passed = UNSET
+    tool_call_id: Passed = UNSET
+    tool_calls: Passed = UNSET
+
+
+class Function(Struct):
+    type: Literal["function"]
+    function: Raw
+    cache_control: Passed = UNSET
+
+
+class Request(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    model: str
+    messages: list[Message]
+    tools: list[Function] | None = None
+    tool_choice: Literal["auto", "none", "required"] | Function | None = None
+    n: Literal[1] | None = None
+    max_tokens: Tokens = None
+    max_completion_tokens: Tokens = None
+    provider: Passed = UNSET  # Always replaced.
+
+    frequency_penalty: Passed = UNSET
+    include_reasoning: Passed = UNSET
+    logit_bias: Passed = UNSET
+    logprobs: Passed = UNSET
+    min_p: Passed = UNSET
+    parallel_tool_calls: Passed = UNSET
+    presence_penalty: Passed = UNSET
+    reasoning: Passed = UNSET
+    reasoning_effort: Passed = UNSET
+    repetition_penalty: Passed = UNSET
+    response_format: Passed = UNSET
+    seed: Passed = UNSET
+    stop: Passed = UNSET
+    stream: Passed = UNSET
+    temperature: Passed = UNSET
+    top_k: Passed = UNSET
+    top_logprobs: Passed = UNSET
+    top_p: Passed = UNSET
+    verbosity: Passed = UNSET
+
+
+class AsAsked(Request):
+    """Clients send these unasked, and the answer is the same without them."""
+
+    metadata: Passed = UNSET
+    prompt_cache_key: Passed = UNSET
+    safety_identifier: Passed = UNSET
+    store: Passed = UNSET
+    stream_options: Passed = UNSET
+    usage: Passed = UNSET
+    user: Passed = UNSET
 
 
 @dataclass(frozen=True)
@@ -80,84 +111,42 @@ def allowed_models(models: Models) -> list[str]:
 
 def admit(body: bytes, models: Models) -> Admitted:
     """The chat completion request to send in the place of `body`, or a Refusal."""
+    request = _read(body)
+    if request.model not in allowed_models(models):
+        raise Refusal(f"the model must be one of: {', '.join(allowed_models(models))}")
+    if not models.providers:
+        raise Refusal("no model provider is listed for this employee; tell the operator")
+    request.provider = _raw(
+        {
+            "only": models.providers,
+            "order": models.providers,
+            "allow_fallbacks": False,
+            "data_collection": "deny",
+            "zdr": True,
+        }
+    )
+    limit = max(request.max_tokens or 0, request.max_completion_tokens or 0) or None
+    return Admitted(msgspec.json.encode(request), request.model, limit)
+
+
+def _read(body: bytes) -> Request:
     if len(body) > 2 * MAX_VALUES and sum(map(body.count, b",[{")) > MAX_VALUES:
         raise Refusal(f"a request may hold at most {MAX_VALUES:,} commas and brackets")
     try:
-        request = _object(from_json(body, allow_inf_nan=False), "the request")
-    except ValueError as error:
-        raise Refusal(f"the request is not JSON: {error}") from error
-    if unknown := request.keys() - PASSED_FIELDS - CHECKED_FIELDS - DROPPED_FIELDS:
-        raise Refusal(f"these fields are not admitted: {', '.join(sorted(unknown))[:200]}")
-    if request.get("model") not in allowed_models(models):
-        raise Refusal(f"the model must be one of: {', '.join(allowed_models(models))}")
-    if request.get("n") not in (None, 1):
-        raise Refusal("n must be 1")
-    if not models.providers:
-        raise Refusal("no model provider is listed for this employee; tell the operator")
-    admitted = _pick(request, PASSED_FIELDS)
-    admitted["model"] = request["model"]
-    admitted["messages"] = [_message(item) for item in _list(request.get("messages"), "messages")]
-    if request.get("tools") is not None:
-        admitted["tools"] = [_function(tool) for tool in _list(request["tools"], "tools")]
-    if (choice := request.get("tool_choice")) is not None:
-        admitted["tool_choice"] = (
-            choice if choice in ("auto", "none", "required") else _function(choice)
-        )
-    admitted["provider"] = {
-        "only": models.providers,
-        "order": models.providers,
-        "allow_fallbacks": False,
-        "data_collection": "deny",
-        "zdr": True,
-    }
-    return Admitted(to_json(admitted), request["model"], _output_limit(request))
+        # Raw text is not checked for this, and another reader might find its end elsewhere.
+        body.decode()
+        asked = msgspec.json.decode(body, type=AsAsked)
+        for message in asked.messages:
+            if memoryview(message.content)[0] != ord('"'):
+                parts = msgspec.json.decode(message.content, type=list[Text | Image] | None)
+                message.content = _raw(parts)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(
+            f"the request is not admitted: {str(error)[:200]}. It may hold text, images as data: "
+            "URLs, tools of type 'function' and sampling settings."
+        ) from error
+    return Request(*(getattr(asked, name) for name in Request.__struct_fields__))
 
 
-def _output_limit(request: Json) -> int | None:
-    given = [request.get(name) for name in ("max_tokens", "max_completion_tokens")]
-    limits = [limit for limit in given if limit is not None]
-    if not all(type(limit) is int and limit > 0 for limit in limits):
-        raise Refusal("max_tokens must be a whole number above 0")
-    return max(limits, default=None)
-
-
-def _message(value: object) -> Json:
-    message = _object(value, "a message")
-    content = message.get("content")
-    if content is not None and not isinstance(content, str):
-        content = [_part(part) for part in _list(content, "a message's content")]
-    return _pick(message, MESSAGE_FIELDS) | {"content": content}
-
-
-def _part(value: object) -> Json:
-    part = _object(value, "a part of a message")
-    if part.get("type") == "text":
-        return _pick(part, {"type", "text", "cache_control"})
-    if part.get("type") == "image_url":
-        image = _object(part.get("image_url"), "image_url")
-        if isinstance(image.get("url"), str) and image["url"].startswith(IMAGE_PREFIXES):
-            return {"type": "image_url", "image_url": _pick(image, {"url", "detail"})}
-    raise Refusal("a message may hold only text, and PNG, JPEG, WebP or GIF images as data: URLs")
-
-
-def _function(value: object) -> Json:
-    tool = _object(value, "a tool")
-    if tool.get("type") != "function":
-        raise Refusal("only tools of type 'function' are admitted")
-    return _pick(tool, {"type", "function", "cache_control"})
-
-
-def _pick(source: Json, names: set[str]) -> Json:
-    return {name: value for name, value in source.items() if name in names}
-
-
-def _object(value: object, what: str) -> Json:
-    if not isinstance(value, dict):
-        raise Refusal(f"{what} must be an object")
-    return value
-
-
-def _list(value: object, what: str) -> list[object]:
-    if not isinstance(value, list):
-        raise Refusal(f"{what} must be a list")
-    return value
+def _raw(value: object) -> Raw:
+    return Raw(msgspec.json.encode(value))

@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -80,6 +81,48 @@ def test_a_request_of_countless_values_is_refused_and_a_long_text_is_not():
         admit(json.dumps(HELLO | {"messages": [{}] * MAX_VALUES}).encode(), MODELS)
     long = with_part({"type": "text", "text": "Some words, and more. " * 200_000})
     assert admit(json.dumps(HELLO | long).encode(), MODELS).model == "lab/main"
+
+
+@pytest.mark.parametrize(
+    "value", [b"[" * 100_000, b'"\xe2"', b'"\\x"', b'"\n"', b"NaN", b"01"], ids=len
+)
+def test_a_value_that_is_copied_unread_must_still_be_json(value):
+    with pytest.raises(Refusal):
+        admit(b'{"model": "lab/main", "messages": [], "stop": %s}' % value, MODELS)
+
+
+@given(st.lists(st.tuples(st.integers(0, 200), st.sampled_from(b'"\\,:[]{} \nu0\xe2')), max_size=3))
+def test_a_damaged_request_is_refused_or_leaves_as_plain_json(damage):
+    body = bytearray(json.dumps(HELLO | {"stop": ['a"\\', {"b": 1.5}], "user": "é"}).encode())
+    for place, byte in damage:
+        body[place % len(body)] = byte
+    with suppress(Refusal):
+        sent = json.loads(admit(bytes(body), MODELS).body.decode())
+        assert sent.keys() <= {"model", "messages", "stop", "provider"}
+        assert (sent["model"], sent["provider"]) == ("lab/main", PIN)
+
+
+def test_of_a_repeated_field_only_the_one_that_was_judged_leaves():
+    content = '"content": [{"type": "file"}], "content": "hello", "file": "x"'
+    body = '{"model": "x", "model": "lab/main", "messages": [{"role": "user", %s}]}'
+    sent = json.loads(admit((body % content).encode(), MODELS).body, object_pairs_hook=list)
+    assert sent[:2] == [
+        ("model", "lab/main"),
+        ("messages", [[("role", "user"), ("content", "hello")]]),
+    ]
+
+
+def test_pictures_and_tool_calls_pass_unchanged():
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AA=="}}
+    messages = [
+        {"role": "user", "content": [{"type": "text", "text": "é\n"}, picture]},
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "1"}]},
+    ]
+    tools = [{"type": "function", "function": {"name": "roll"}}]
+    asked = HELLO | {"messages": messages, "tools": tools, "tool_choice": tools[0], "top_p": 0.5}
+    assert json.loads(admit(json.dumps(asked, indent=1).encode(), MODELS).body) == asked | {
+        "provider": PIN
+    }
 
 
 def test_no_listed_provider_admits_nothing():
