@@ -51,7 +51,7 @@ print(json.dumps(results))
 """
 FOOTPRINT = """
 for pid in $(pgrep -u root -f updater.launcher); do
-    echo $(awk '/^(Rss|Pss):/ {print $2}' /proc/$pid/smaps_rollup) \
+    echo $(awk '/^(Rss|Pss|Anonymous):/ {print $2}' /proc/$pid/smaps_rollup) \
         $(cat /proc/$pid/task/*/schedstat | awk '{total += $1} END {printf "%.0f", total}')
 done
 """
@@ -107,11 +107,14 @@ def idle(lab: Lab) -> None:
 
     before = footprints()
     time.sleep(IDLE_S)
-    for name, old, new in zip(("launcher", "daemon"), before, footprints(), strict=True):
+    launcher, daemon = after = footprints()
+    for name, old, new in zip(("launcher", "daemon"), before, after, strict=True):
         print(
             f"idle {name}: {new[0] * 1024 / 1e6:.1f} MB resident, {new[1] * 1024 / 1e6:.1f} MB "
-            f"proportional, {(new[2] - old[2]) / 1e9 / IDLE_S:.3%} of a core"
+            f"proportional, {(new[3] - old[3]) / 1e9 / IDLE_S:.3%} of a core"
         )
+    # The launcher maps only the interpreter and libraries that the daemon maps too.
+    print(f"together, shared pages counted once: {(launcher[2] + daemon[0]) * 1024 / 1e6:.1f} MB")
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ Wait = Annotated[
     bool,
     typer.Option(
         "--wait/--detach",
-        help="Wait until it stops, which can take hours; exit 1 unless it is done.",
+        help="Wait until it stops, which can take hours; exit 1 if it falls short.",
     ),
 ]
 
@@ -60,22 +60,31 @@ def resume(wait: Wait = False, output: Output = Format.TABLE) -> None:
 
 
 @app.command()
-def undo(yes: Yes = False, output: Output = Format.TABLE) -> None:
+def undo(yes: Yes = False, wait: Wait = False, output: Output = Format.TABLE) -> None:
     """Send every machine on the latest rollout's version back to the one that it has kept."""
     confirm(f"Take every machine on {api.get(LATEST)['version']} back one version?", yes)
-    _show(api.post(f"{LATEST}/undo"), output)
+    _finish(api.post(f"{LATEST}/undo"), wait, output, goal="undone")
 
 
-def _finish(rollout: dict[str, Any], wait: bool, output: Format) -> None:
+def _finish(rollout: dict[str, Any], wait: bool, output: Format, goal: str = "done") -> None:
     shown = None
-    while wait and rollout["state"] == "running":
-        if shown != (progress := f"  wave {rollout['wave']}: {cell(rollout['counts'])}"):
+    while wait and (rollout["state"] == "running" or rollout["yet_to_go_back"]):
+        if shown != (progress := _progress(rollout)):
             say(shown := progress)
         time.sleep(POLL_S)
         rollout = api.get(LATEST)
     _show(rollout, output)
-    if wait and rollout["state"] != "done":
+    if wait and rollout["state"] != goal:
         raise typer.Exit(1)
+
+
+def _progress(rollout: dict[str, Any]) -> str:
+    if rollout["yet_to_go_back"]:
+        return f"  machines yet to go back, each in its next gap: {rollout['yet_to_go_back']}"
+    awaited = (each for each in rollout["machines"] if each["stage"] not in ("proven", "skipped"))
+    notes = (f"{each['name']}: {each['note']}" for each in awaited if each["note"])
+    why = rollout["reason"] or next(notes, "")
+    return plain(f"  wave {rollout['wave']}: {cell(rollout['counts'])}{why and f' ({why})'}")
 
 
 def _show(rollout: dict[str, Any], output: Format) -> None:
@@ -85,6 +94,8 @@ def _show(rollout: dict[str, Any], output: Format) -> None:
     scope = f" to {rollout['customer']}" if rollout["customer"] else ""
     reason = f": {rollout['reason']}" if rollout["reason"] else "."
     print(plain(f"The rollout of {rollout['version']}{scope} is {rollout['state']}{reason}"))
+    if rollout["yet_to_go_back"]:
+        print(_progress(rollout))
     machines = rollout["machines"]
     if len(machines) > MAX_ROWS:
         print(f"Machines: {cell(rollout['counts'])} (-o json lists them all)")

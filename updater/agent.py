@@ -151,7 +151,9 @@ class UpdateAgent:
                 await self._report(order.version, Step.ROLLED_BACK, note)
                 return
             await self._fetch(self._admit(order), releases, wanted)
-            await self._report(order.version, Step.WAITING, f"{order.version} waits for a gap")
+            gap = f"a gap between sessions, {self._gaps.chat_quiet_s:g} s or more after a chat"
+            note = f"waits for {gap}" if self._has_sessions else "is about to switch"
+            await self._report(order.version, Step.WAITING, note)
             # Asked again at the last moment: the wait may outlast the key or the release.
             await self._switch(order.version, wanted, lambda: self._admit(order), undo=False)
         except Refusal as refusal:

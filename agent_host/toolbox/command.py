@@ -83,9 +83,9 @@ def parser_for(tool: Json) -> argparse.ArgumentParser:
 
 
 def listing(tools: list[Json]) -> str:
+    rows = sorted((" ".join(words_of(tool["name"])), tool["description"]) for tool in tools)
     return "\n".join(
-        f"  employee {' '.join(words_of(tool['name'])):<22} {tool['description'].split('. ')[0]}"
-        for tool in sorted(tools, key=lambda tool: tool["name"])
+        f"  employee {name:<22} {text.split('. ')[0].rstrip('.')}" for name, text in rows
     )
 
 

@@ -35,8 +35,8 @@ def hear_progress(db: Transaction, machine: Machine, report: UpdateProgress) -> 
         Step.ROLLED_BACK,
         Step.ROLLED_BACK,
     )
-    db.merge(LastUpdate(machine_id=machine.id, at=db.now, **dict(report)))
     if not repeated and report.step is not Step.WAITING:
+        db.merge(LastUpdate(machine_id=machine.id, at=db.now, **dict(report)))
         action = f"update.{report.step.replace('_', '-')}"
         record(db, f"machine:{machine.id}", action, machine.customer_id, report.version)
         if report.step in FAILURES:

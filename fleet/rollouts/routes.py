@@ -49,6 +49,7 @@ class RolloutView(BaseModel):
     wave: int
     started_at: datetime
     counts: dict[Stage, int]
+    yet_to_go_back: int = Field(description="After an undo: machines that wait for a gap.")
     machines: list[TargetView]
 
 
@@ -93,6 +94,11 @@ def _view(db: Transaction, rollout: Rollout) -> RolloutView:
     targets = targets_of(db, rollout)
     versions = {row.id: row.version for row in db.execute(select(Machine.id, Machine.version))}
     held = rollout.state is RolloutState.RUNNING and is_frozen(db)
+    staying = [
+        t
+        for t in targets
+        if versions.get(t.machine_id) == rollout.version and t.stage is not Stage.FAILED
+    ]
     return RolloutView(
         id=rollout.id,
         version=rollout.version,
@@ -102,6 +108,7 @@ def _view(db: Transaction, rollout: Rollout) -> RolloutView:
         wave=rollout.wave,
         started_at=rollout.started_at,
         counts=Counter(target.stage for target in targets),
+        yet_to_go_back=len(staying) if rollout.state is RolloutState.UNDONE else 0,
         machines=[
             TargetView(
                 id=target.machine_id,

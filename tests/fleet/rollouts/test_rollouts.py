@@ -13,7 +13,7 @@ from fleet.machines.tables import Machine
 from fleet.metrics import render_metrics
 from fleet.rollouts.advancing import advance_latest
 from fleet.rollouts.orders import software_for
-from fleet.rollouts.tables import LastUpdate
+from fleet.rollouts.tables import LastUpdate, Target
 from fleet.store.facts import FROZEN, write_fact
 from tests.fleet.harness import running_fleet, wait_until
 from tests.updater.rig import KEY
@@ -77,7 +77,10 @@ class Scene:
 
         def heard():
             with self.api.controller.read() as db:
-                return getattr(db.get(LastUpdate, self.row(db, name).id), "note", None) == note
+                return note in {
+                    *db.scalars(select(LastUpdate.note)),
+                    *db.scalars(select(Target.note)),
+                }
 
         wait_until(heard)
         return note
@@ -178,10 +181,11 @@ def test_a_late_rollback_halts_a_finished_rollout_and_undo_reaches_all(scene):
     scene.finish(version)
     scene.report("gateway", version, "rolled_back")
     assert scene.status()["state"] == "halted"
-    scene.api.post("/rollouts/latest/undo")
+    assert scene.api.post("/rollouts/latest/undo")["yet_to_go_back"] == 4
     for name in (*STAFF, "gateway"):
         assert scene.section(name).undo == version
         scene.run(name, before)
+    assert scene.status()["yet_to_go_back"] == 0
     assert scene.ordered() == set()
 
 
@@ -247,7 +251,8 @@ def test_doubts_halt_a_rollout_that_idle_machines_have_proven(scene):
 
 def test_a_first_employee_that_finds_no_gap_gives_way(scene):
     version = scene.start()
-    scene.report("ada", version, "waiting")
+    note = scene.report("ada", version, "waiting")
+    assert scene.api.get("/employees/ada")["last_update"] != note
     scene.clock.advance(timedelta(hours=2))
     assert scene.ordered() == {"bob"}
     scene.finish(version)
