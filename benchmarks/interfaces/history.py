@@ -110,7 +110,9 @@ def write_history(controller: Controller) -> None:
         db.execute(delete(DailyUsage).where(DailyUsage.day < db.now.date()))
     for days_ago in range(DAYS, 0, -1):
         with controller.write() as db:
+            db.connection().exec_driver_sql("PRAGMA cache_size = -1000000")
             day = Day(db, db.now - timedelta(days=days_ago))
             for employee in db.scalars(select(Employee)):
                 day.work(employee)
             day.store()
+    controller.database.engine.dispose()  # and with it the larger cache

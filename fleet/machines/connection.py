@@ -13,12 +13,16 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from core.link import frames
 from core.link.calls import Calls, LinkDown
 from core.link.messages import Message
+from fleet.machines.allowance import Allowance
 from fleet.machines.dispatch import Dispatch
 from fleet.machines.tables import Machine
 
 # Past either limit the controller reads more slowly, which holds the machine back.
 MAX_FRAMES_PER_S = 500
 MAX_QUEUED_FRAMES = 32
+# Reports are handled in the writers' turn, so one machine gets only a share of the time.
+MAX_SHARE = 0.2
+BURST_S = 2.0
 
 T = TypeVar("T")
 
@@ -100,16 +104,15 @@ class Connection:
             await self._push()
 
     async def _listen(self, patience_s: float) -> None:
-        allowed_at = 0.0
+        allowance = Allowance(MAX_FRAMES_PER_S, burst=MAX_FRAMES_PER_S)
         while True:
             async with asyncio.timeout(patience_s):
                 message = await self._socket.receive()
             if message.get("text") is None:
                 raise LinkDown("closed by the machine")
             self.heard_at = time.monotonic()
-            allowed_at = max(allowed_at, self.heard_at - 1) + 1 / MAX_FRAMES_PER_S
-            if allowed_at > self.heard_at:
-                await asyncio.sleep(allowed_at - self.heard_at)
+            if wait_s := allowance.spend(1, self.heard_at):
+                await asyncio.sleep(wait_s)
             try:
                 frame = frames.FRAMES.validate_json(message["text"])
             except ValidationError:
@@ -127,14 +130,22 @@ class Connection:
                     await self.calls.receive(frame)
 
     async def _work_through_inbox(self) -> None:
-        quick = self._workers.quick
+        allowance = Allowance(MAX_SHARE, BURST_S)
         while True:
             frame = await self._inbox.get()
+            busy_s = await in_thread(self._workers.quick, self._take, frame)
             if isinstance(frame, frames.Filed):
-                await in_thread(quick, self._dispatch.take_report, self._machine_id, frame)
                 await self._send(frames.Taken(sequence=frame.sequence))
-            else:
-                await in_thread(quick, self._dispatch.hear, self._machine_id, frame)
+            await asyncio.sleep(allowance.spend(busy_s, time.monotonic()))
+
+    def _take(self, frame: frames.Filed | frames.Remark) -> float:
+        """Returns the processor time that it took."""
+        started = time.thread_time()
+        if isinstance(frame, frames.Filed):
+            self._dispatch.take_report(self._machine_id, frame)
+        else:
+            self._dispatch.hear(self._machine_id, frame)
+        return time.thread_time() - started
 
     async def _respond(self, question: frames.Question) -> Message:
         return await in_thread(

@@ -62,12 +62,13 @@ def ended(db: Transaction, machine: Machine, report: work.SessionEnded) -> None:
 
 
 def working_on(controller: Controller, machine: Machine, note: work.WorkingOn) -> None:
+    hits = scan_json(note.model_dump(), "working on now")
     with controller.write() as db:
         # The last note may be overtaken by the report of the session's end.
         session = _own_session(db, machine, note.session_id)
         if session is None or session.conversation:
             return
-        if hits := scan_json(note.model_dump(), "working on now"):
+        if hits:
             record_refusal(db, db.get_one(Employee, session.employee_id), "working on now", hits)
             return
         note.plan = note.plan[: work.MAX_PLAN_STEPS]

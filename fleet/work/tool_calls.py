@@ -24,6 +24,8 @@ from fleet.work.tools import Tool, ToolUse
 
 CALLS_PER_EMPLOYEE = RateLimitItemPerMinute(600)
 MAX_ARGUMENTS_BYTES = 2 * 1024 * 1024
+# The filter is slow on text that is made to look like secrets throughout.
+BYTES_PER_EMPLOYEE = RateLimitItemPerMinute(4 * MAX_ARGUMENTS_BYTES)
 MAX_RESULT_CHARS = 500_000
 
 _limiter = FixedWindowRateLimiter(MemoryStorage())
@@ -81,8 +83,12 @@ def call_tool(controller: Controller, machine: Machine, call: work.CallTool) -> 
     tool = _own_tools(controller).get(call.name)
     group = tool.group if tool else tool_groups.WORKSPACE
     use = admit(controller, machine, call.session_id, group, not tool or tool.needs_session)
-    if len(json.dumps(call.arguments, ensure_ascii=False).encode()) > MAX_ARGUMENTS_BYTES:
+    size = len(json.dumps(call.arguments, ensure_ascii=False).encode())
+    if size > MAX_ARGUMENTS_BYTES:
         raise TooLarge(f"a tool's arguments may hold at most {MAX_ARGUMENTS_BYTES >> 20} MiB")
+    if not _limiter.hit(BYTES_PER_EMPLOYEE, use.employee.id, cost=size):
+        most = f"{BYTES_PER_EMPLOYEE.amount >> 20} MiB"
+        raise TooFast(f"more than {most} of tools' arguments in a minute; slow down")
     if hits := scan_json(call.arguments, "the arguments"):
         with controller.write() as db:
             why = record_refusal(db, use.employee, tool.name if tool else "workspace tool", hits)

@@ -24,6 +24,7 @@ from core.link.machine import DeliverReports
 from core.link.messages import Call, Done, Report
 from fleet.customers.tables import Customer
 from fleet.machines.admission import enrolment_token
+from fleet.machines.allowance import Allowance
 from fleet.machines.lifecycle import plan_machine, revoke
 from fleet.machines.tables import Machine
 from tests.fleet.harness import running_fleet, wait_until
@@ -143,3 +144,12 @@ def test_retries_are_spread_out_from_the_first_to_the_last(failures):
     rng = random.Random(failures)
     delays = [retry_delay_s(failures, 20, rng) for _ in range(100)]
     assert 2 * min(delays) < max(delays) <= 30
+
+
+@given(st.lists(st.floats(0, 3), min_size=1))
+def test_a_machine_gets_its_burst_at_once_and_then_no_more_than_its_share(costs):
+    allowance, now, spent = Allowance(per_s=0.2, burst=2), 0.0, 0.0
+    for cost in costs:
+        now += allowance.spend(cost, now)
+        spent += cost
+        assert now == pytest.approx(max(0, spent - 2) / 0.2, abs=1e-6)

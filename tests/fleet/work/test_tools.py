@@ -141,3 +141,15 @@ def test_a_tool_server_is_offered_until_a_person_turns_it_off_for_good(ada):
     assert "b3Blbn" not in json.dumps(listed)
     ada.event()
     assert ada.work().tool_servers == []
+
+
+def test_large_arguments_are_limited_by_the_minute(ada):
+    ada.event()
+    session = ada.start()
+
+    def refusal():
+        with pytest.raises(Refusal) as refused:
+            ada.use(session, "upload", text="a " * 1_000_000)
+        return str(refused.value)
+
+    assert ["8 MiB" in refusal() for _ in range(5)] == [False] * 4 + [True]
