@@ -129,14 +129,17 @@ class Mirror:
             sent = await quarantine._index(Path(incoming), pack)
             if await quarantine.words("cat-file", "-t", commit) != ["commit"]:
                 raise Refusal("a branch must point at a commit")
-            reached = ("rev-list", "--objects", "--no-object-names", commit)
-            unexplained = sent - set(await quarantine.words(*reached, "--not", "--all"))
+            new = await quarantine.run("rev-list", "--objects", commit, "--not", "--all")
+            unexplained = sent - {line[:40].decode() for line in new.split(b"\n")}
             # Git may send again what GitHub already has.
+            reached = ("rev-list", "--objects", "--no-object-names", commit)
             if unexplained and unexplained - set(await quarantine.words(*reached)):
                 raise Refusal("the pack holds objects that the commit does not reach")
-            if sent:
-                for file in sorted(Path(incoming).glob("pack/pack-*"), reverse=True):  # .idx last
-                    file.rename(objects / "pack" / file.name)
+            if new:
+                # Compressed anew: git passes on the sender's bytes, which can hold more than they
+                # unpack to.
+                anew = ("pack-objects", "--no-reuse-object", "--compression=1", "--quiet")
+                await quarantine.run(*anew, f"{objects}/pack/pack", given=new)
         staged = await self.words(
             "for-each-ref", "--sort=-committerdate", "--format=%(refname)", "refs/staged"
         )
@@ -161,7 +164,7 @@ class Mirror:
         return {name for _, name in by_offset[: int.from_bytes(header[8:])]}
 
     async def pack(self, commit: str) -> AsyncIterator[bytes]:
-        """What `commit` reaches and GitHub lacks, packed afresh."""
+        """What `commit` reaches and GitHub lacks."""
         upstream = await self.words("for-each-ref", "--format=^%(objectname)", "refs/heads")
         wanted = "".join(f"{revision}\n" for revision in (commit, *upstream)).encode()
         options = ("--revs", "--thin", "--stdout", "--delta-base-offset", "--quiet")

@@ -132,6 +132,16 @@ def test_extra_objects_in_the_pack_are_refused(shop, project):
     assert b"objects that the commit does not reach" in reply.content
 
 
+def test_the_employees_own_compressed_bytes_are_not_passed_on(shop, project):
+    # As GitHub does, keep the pack as it arrives.
+    project.upstream.bare.git("config", "receive.unpackLimit", "1")
+    content = "left as it is when stored without compression\n" * 20
+    project.git("config", "core.compression", "0")
+    project.propose({"a.txt": content})
+    (pack,) = project.upstream.bare.folder.glob("objects/pack/*.pack")
+    assert content.encode() not in pack.read_bytes()
+
+
 def test_what_no_diff_would_show_is_refused(project):
     empty = project.git("mktree")
     listing = project.git("ls-tree", "HEAD") + f"\n040000 tree {empty}\thidden words\n"
