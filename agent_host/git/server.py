@@ -107,8 +107,11 @@ class GitServer:
                     await reply.write(chunk)
                 return reply
         except aiohttp.ClientConnectorError as error:
+            if repository in self._tokens:
+                raise Refusal("GitHub cannot be reached; try again later") from error
             raise Refusal(
-                f"GitHub cannot be reached; it is open only while a repository is linked ({error})"
+                f"{repository} is not linked to you, and public repositories can be read only "
+                "while one is; ask your manager to link it"
             ) from error
 
     async def _push(self, request: web.Request, _: Caller) -> web.StreamResponse:

@@ -121,7 +121,11 @@ def decide(
         f"was {'approved' if approve else 'rejected'} by {by}.",
         answer and f"Reason: {answer}",
     ]
-    tell_asker(db, request, *words, _NEXT_STEP.get(request.kind, "") if approve else "")
+    # A push that is approved as it is filed goes through there and then.
+    at_once = request.kind is Kind.PUSH and decider in (Decider.PERMISSION, Decider.TRUST)
+    if approve and not at_once:
+        words.append(_NEXT_STEP.get(request.kind, ""))
+    tell_asker(db, request, *words)
 
 
 def _carry_out(db: Transaction, request: Request, actor: str) -> None:

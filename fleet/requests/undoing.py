@@ -26,7 +26,9 @@ REVERT = """mutation($input: RevertPullRequestInput!) {
 
 
 def undo(db: Transaction, caller: Caller, request: Request) -> None:
-    if request.decided_at is None or request.undone_at is not None:
+    if request.undone_at is not None:
+        raise Conflict(f"{request.undone_by} has already undone request {request.id}")
+    if request.decided_at is None:
         raise Conflict(f"request {request.id} is {request.state}; there is no decision to undo")
     if request.decider is Decider.PERSON:
         raise Conflict(f"{request.decided_by} decided {request.id}; a person's decision stands")

@@ -58,6 +58,8 @@ class RequestFiled(Event):
 
 
 class RequestChanged(Event):
+    """A request was referred, decided, used, ended or undone."""
+
     TYPE = "request.changed"
 
     request: RequestView

@@ -43,6 +43,7 @@ class Record:
     reviews: tuple[Review, ...]  # oldest first
     methods: tuple[str, ...] = ()  # that the branch rules allow
     all_checks_read: bool = True
+    url: str = ""
 
     @property
     def changes_requested(self) -> set[int]:
@@ -98,11 +99,12 @@ def next_step(asked: Asked, record: Record, *, by_person: bool) -> tuple[Step, s
     unreported = not all(
         any(check.answers(name, app_id) for check in checks) for name, app_id in record.required
     )
+    rules_met = record.mergeable_state in _RULES_MET
     waits = {
         "waiting for checks": any(check.conclusion is None for check in checks),
-        "waiting for a required check": unreported and not by_person,
+        "waiting for a required check": unreported and not (by_person and rules_met),
         "waiting for GitHub to see the commit": record.head != asked.commit,
-        "waiting for the branch rules": record.mergeable_state not in _RULES_MET,
+        "waiting for the branch rules": not rules_met,
     }
     concerns = dict.fromkeys(check_concerns(record), not by_person)
     for step, reasons in ((Step.END, endings), (Step.ASK_PERSON, concerns), (Step.WAIT, waits)):

@@ -62,6 +62,7 @@ def ask(controller: Controller, employee: Employee, name: str, number: int, reas
             reason=reason,
             details={
                 "pull_request": number,
+                "url": record.url,
                 "commit": asked.commit,
                 "base": base,
                 "known_objections": sorted(asked.known_objections),

@@ -26,6 +26,7 @@ def read_record(reader: Api, number: int) -> Record:
     return Record(
         open=is_open,
         merged=pull["merged"],
+        url=pull["html_url"],
         base=base,
         tip=tip,
         head=pull["head"]["sha"],

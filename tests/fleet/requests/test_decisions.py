@@ -5,10 +5,10 @@ import pytest
 from core.errors import Refusal
 from fleet.employees.tables import Employee
 from fleet.events.tables import StoredEvent
-from fleet.requests import acts, lifecycle
+from fleet.requests import acts, lifecycle, rules
 from fleet.requests.rules import Decider
 from fleet.requests.tables import Request
-from tests.fleet.requests.workshop import request_id
+from tests.fleet.requests.workshop import Project, request_id
 from tests.secrets_made_up import MadeUp
 
 
@@ -128,6 +128,34 @@ def test_a_silent_lead_loses_the_request_and_an_undo_has_seven_days(shop, ada):
     assert "7 days" in shop.api.refusal("POST", f"/requests/{decided}/undo")
 
 
+def test_a_lead_has_its_days_decisions_and_a_person_can_reopen_its_no(shop, ada, monkeypatch):
+    monkeypatch.setattr(rules, "LEAD_DECISIONS_A_DAY", 1)
+    first, second = ask_for_site(ada, "doc.rust-lang.org"), ask_for_site(ada, "www.rfc-editor.org")
+    for request in (first, second):
+        shop.decide(request, "refer", lead="lead")
+    shop.lead.decide("reject", first)
+    with pytest.raises(Refusal, match="decisions today"):
+        shop.lead.decide("approve", second)
+    assert shop.decide(first, "undo")["state"] == "pending"
+    assert "with a lead already" in refer_refusal(shop, first)
+
+
+def test_a_lead_that_asked_there_during_a_pull_request_never_decides_its_merge(shop, ada):
+    project = ada.project(rules={"required_checks": ["test"]})
+    project.propose()
+    shop.api.post("/employees/lead/repositories", repository=project.name)
+    leads = Project(shop.lead, project.name)
+    leads.git("clone", "-q", f"https://github.com/{project.name}", ".")
+    leads.commit()
+    leads.ask_to_push("HEAD:ai/own")
+    shop.clock.skip(days=8)
+    assert "itself asked" in refer_refusal(
+        shop, ada.ask("merge", repository=project.name, number=1)
+    )
+    project.commit()
+    assert shop.decide(project.ask_to_push("HEAD:ai/later"), "refer", lead="lead")["lead"] == "lead"
+
+
 def test_what_a_person_rejected_or_was_holding_stays_with_people(shop, ada, project):
     project.commit()
     shop.decide(project.ask_to_push(), "reject", reason="Not like this")
@@ -149,6 +177,7 @@ def test_a_standing_permission_is_checked_at_each_use_and_can_be_undone(shop, ad
     project.push()
     (pushed,) = shop.api.get("/requests", limit=1)
     assert (pushed["decider"], pushed["answerable"]) == ("permission", "olga")
+    assert f"by standing permission {permission['id']}.\n" in ada.news() + "\n"
     assert ", for olga" in project.upstream.pulls[0].body
     assert shop.request(ada.ask("merge", repository=project.name, number=1))["state"] == "pending"
 

@@ -128,6 +128,17 @@ def test_the_record_is_read_again_just_before_merging(shop, project):
     assert project.upstream.pulls[0].open
 
 
+def test_a_revoked_permission_merges_nothing(shop, project):
+    project.propose()
+    granted = shop.api.post("/permissions", repository=project.name, employees=["ada"], merges=True)
+    request = ask_to_merge(project)
+    assert shop.request(request)["state"] == "approved"
+    shop.api.request("DELETE", f"/permissions/{granted['id']}")
+    project.control("pulls/1/checks", name="test")
+    assert "no standing permission" in shop.reaches(request, "pending")["outcome"]
+    assert project.upstream.pulls[0].open
+
+
 def test_unreadable_checks_and_anothers_pull_request(shop, project):
     project.propose()
     shop.clock.skip(minutes=1)  # so that the 403 is not taken for a new token's
