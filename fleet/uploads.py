@@ -1,8 +1,11 @@
 """Stores a large request body as a file, whole or not at all."""
 
 import errno
+import tempfile
 from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import IO
 
 from anyio import CapacityLimiter, from_thread, to_thread
 from fastapi import Request
@@ -29,8 +32,6 @@ async def save_body(request: Request, path: Path, limit_bytes: int) -> None:
     try:
         # A thread of its own: an hour's upload must not hold one that other routes share.
         await to_thread.run_sync(write, limiter=CapacityLimiter(1))
-    except ClientDisconnect:
-        raise Refusal("the upload broke off") from None
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -40,17 +41,30 @@ async def save_body(request: Request, path: Path, limit_bytes: int) -> None:
         raise DiskFull("the controller's disk is full; free some of it") from None
 
 
+@asynccontextmanager
+async def spooled(request: Request, limit_bytes: int) -> AsyncIterator[IO[bytes]]:
+    """The body in a temporary file, so that it can be read off the event loop."""
+    with tempfile.TemporaryFile() as file:
+        async for batch in _batches(request, limit_bytes):
+            await to_thread.run_sync(file.write, batch)
+        file.seek(0)
+        yield file
+
+
 async def _batches(request: Request, limit_bytes: int) -> AsyncIterator[bytes]:
     chunks: list[bytes] = []
     received = yielded = 0
-    async for chunk in request.stream():
-        chunks.append(chunk)
-        received += len(chunk)
-        if received > limit_bytes:
-            raise TooLarge(f"this upload may hold at most {limit_bytes >> 20:,} MiB")
-        if received - yielded >= _BATCH_BYTES:
-            yield b"".join(chunks)
-            chunks, yielded = [], received
+    try:
+        async for chunk in request.stream():
+            chunks.append(chunk)
+            received += len(chunk)
+            if received > limit_bytes:
+                raise TooLarge(f"this upload may hold at most {limit_bytes >> 20:,} MiB")
+            if received - yielded >= _BATCH_BYTES:
+                yield b"".join(chunks)
+                chunks, yielded = [], received
+    except ClientDisconnect:
+        raise Refusal("the upload broke off") from None
     yield b"".join(chunks)
 
 

@@ -14,10 +14,10 @@ from fleet.controller import Controller
 from fleet.employees.lookup import find_employee
 from fleet.filtering.guard import record_refusal
 from fleet.filtering.tables import FilterRefusal
-from fleet.filtering.uploads import spooled
 from fleet.names import Line
 from fleet.routing import Anyone, TheController, View, api_router
 from fleet.settings import Strict
+from fleet.uploads import spooled
 
 MAX_UPLOAD_BYTES = 1024**3
 

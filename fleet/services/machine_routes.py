@@ -14,7 +14,6 @@ from core.policy.filter import Hit, scan
 from fleet.controller import Controller
 from fleet.errors import NotFound
 from fleet.filtering.guard import record_refusal
-from fleet.filtering.uploads import spooled
 from fleet.machines.tables import Machine
 from fleet.routing import CallingMachine, TheController, machine_router
 from fleet.services.budgets import spending
@@ -23,6 +22,7 @@ from fleet.services.offers import providers
 from fleet.services.previews.life import deploy
 from fleet.services.previews.site import read_site
 from fleet.services.tables import Service
+from fleet.uploads import spooled
 from fleet.work.tool_calls import admit
 from fleet.work.tools import ToolUse
 

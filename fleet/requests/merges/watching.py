@@ -17,7 +17,6 @@ from sqlalchemy import select, update
 from core.errors import Refusal
 from fleet.controller import Controller
 from fleet.errors import Unauthenticated
-from fleet.filtering.uploads import spooled
 from fleet.github import links, tokens
 from fleet.github.settings import WEBHOOK_SECRET
 from fleet.github.tables import Repository
@@ -28,6 +27,7 @@ from fleet.requests.merges.record import read_record
 from fleet.requests.tables import PullRequest, State
 from fleet.routing import TheController, open_router
 from fleet.store.database import Transaction
+from fleet.uploads import spooled
 from fleet.work.waking import wake
 
 POLL = timedelta(minutes=5)

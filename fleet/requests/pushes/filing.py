@@ -29,7 +29,6 @@ from fleet.controller import Controller
 from fleet.employees.tables import Employee
 from fleet.errors import TooLarge
 from fleet.filtering.guard import record_refusal
-from fleet.filtering.uploads import spooled
 from fleet.github import links, tokens
 from fleet.github.tables import Repository
 from fleet.machines.tables import Machine
@@ -38,6 +37,7 @@ from fleet.requests.pushes import keys
 from fleet.requests.rules import Kind
 from fleet.requests.tables import Request
 from fleet.routing import CallingMachine, TheController, machine_router
+from fleet.uploads import spooled
 
 MAX_KEPT_BYTES = 8 * 1024 * 1024
 SMALL_CHANGE_BYTES = 1024 * 1024
