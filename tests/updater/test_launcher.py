@@ -66,6 +66,7 @@ def test_a_predecessor_that_cannot_obey_is_killed(short_path):
         ("hangs at once", "hung while starting", False),
         ("crashes", "did not start (exit status 3)", True),
         ("hangs later", "hung", True),
+        ("babbles", "sent the launcher what it cannot read", True),
     ],
 )
 def test_a_flawed_release_is_rolled_back_and_never_retried(root, flaw, reason, interrupts):

@@ -53,6 +53,9 @@ async def serve():
     supervisor.on_retire, supervisor.on_reload = retire, reload
     if flaw == "hangs later":
         loop.call_later(0.1, time.sleep, 600)
+    if flaw == "babbles":
+        loop.call_later(0.1, supervisor._channel.send, b"{")
+    supervisor._channel.send(b'{"word": "added-later"}')
     await supervisor.run()
 
 

@@ -219,12 +219,15 @@ class Launcher:
         while True:
             try:
                 packet, descriptors = receive(process.channel)
+                try:
+                    self._hear(process, packet, descriptors)
+                except Refusal as refusal:
+                    self._answer(Question(process, packet["id"]), str(refusal))
             except (BlockingIOError, EOFError):
                 return
-            try:
-                self._hear(process, packet, descriptors)
-            except Refusal as refusal:
-                self._answer(Question(process, packet["id"]), str(refusal))
+            except (LookupError, TypeError, ValueError):
+                # Were the launcher to end of it, nothing would roll the release back.
+                process.kill("sent the launcher what it cannot read")
 
     def _hear(self, process: Process, packet: dict[str, Any], descriptors: list[int]) -> None:
         match packet["word"]:
@@ -246,6 +249,8 @@ class Launcher:
                 # Once it serves, an error's text may quote the employee's work.
                 detail = "" if process.ready else f": {packet['text']}"
                 process.last_words = packet["kind"] + detail
+            case _ if "id" not in packet:
+                pass  # A remark that only a later image's launcher knows.
             case Word.RELOAD_PREDECESSORS if process is not self._serving:
                 self._answer(Question(process, packet["id"]))
             case _ if process is not self._serving:
