@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agent_host.host import Host, Part
 from agent_host.listening import listening
+from agent_host.updates.check import require_working_agent
 from core.link.bootstrap import BOOTSTRAP_FILE, Bootstrap
 from core.link.client import Link
 from core.link.machine import Assignment
@@ -36,6 +37,8 @@ def main() -> None:
     bootstrap = Bootstrap.model_validate_json(BOOTSTRAP_FILE.read_bytes())
     parts = [part for part in find_parts() if bootstrap.kind in part.kinds]
     supervisor = Supervisor.from_environment()
+    if supervisor.is_successor:
+        require_working_agent()
     supervisor.take_over()
     # SIGTERM is left to end the process at once: a stop takes the same path as a crash.
     asyncio.run(serve(bootstrap, parts, supervisor))

@@ -50,6 +50,11 @@ class Supervisor:
             _listeners=handover["listeners"],
         )
 
+    @property
+    def is_successor(self) -> bool:
+        """Started beside another version, which serves until the switch."""
+        return self.root is not None and (self.root / "current").resolve().name != self.version
+
     def listener(self, name: str, make: Callable[[], socket.socket]) -> socket.socket:
         """The socket that the launcher keeps under this name, so that it is never closed."""
         if name in self._listeners:

@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import threading
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -202,4 +203,8 @@ def main(opening_file: Path) -> None:
 
 
 if __name__ == "__main__":
+    if sys.argv[1] == "--check":
+        for module in ("gateway.session_context", "hermes_state", "run_agent", "tools.mcp_tool"):
+            import_module(module)
+        os._exit(0)
     main(Path(sys.argv[1]))

@@ -138,9 +138,16 @@ def office(lab, hire_for_module, tmp_path_factory):
     return Office(lab, first, second, tmp_path_factory.mktemp("releases"))
 
 
-def test_a_release_that_does_not_start(office):
-    office.roll_out_changed({"__main__.py": "import missing"})
-    office.assert_halted_at_the_first("did not start (ModuleNotFoundError")
+@pytest.mark.parametrize(
+    ("broken", "why"),
+    [
+        ("__main__.py", "did not start (ModuleNotFoundError"),
+        ("runners/hermes.py", "its agent does not load: ModuleNotFoundError"),
+    ],
+)
+def test_a_release_that_does_not_start(office, broken, why):
+    office.roll_out_changed({broken: "import missing"})
+    office.assert_halted_at_the_first(why)
 
 
 def test_a_release_that_hangs_with_the_controller_away(office):
