@@ -19,6 +19,7 @@ def examine(controller: Controller) -> list[Finding]:
     checks = [
         own.settings_file(controller),
         own.folder(controller),
+        own.backups(controller),
         own.address(controller),
         own.public_certificate(controller),
         own.roles_and_tiers(controller),

@@ -32,7 +32,10 @@ def warning(name: str, detail: str, mend: str) -> Finding:
 
 
 def failed(name: str, detail: object, mend: str) -> Finding:
-    return Finding(name=name, state=State.FAILED, detail=str(detail), mend=mend)
+    """A refusal ends with advice of its own, which `mend` may already hold."""
+    cause, _, advice = str(detail).rpartition("; ")
+    shown = cause if cause and advice in mend else str(detail)
+    return Finding(name=name, state=State.FAILED, detail=shown, mend=mend)
 
 
 def set_secret(secret: str) -> str:

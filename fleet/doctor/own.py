@@ -12,6 +12,8 @@ from sqlalchemy import select
 
 from core.errors import Refusal
 from fleet.access.vault import MASTER_KEY_FILE
+from fleet.backups.names import SECRET_KEY_FILE
+from fleet.backups.taking import BackupSettings
 from fleet.certificates import AUTHORITY_KEY_FILE, authority_pem
 from fleet.controller import Controller
 from fleet.doctor.findings import Finding, failed, fine, warning
@@ -41,6 +43,19 @@ def folder(controller: Controller) -> Iterator[Finding]:
         yield warning("disk", detail, f"make room under {controller.folder}")
     else:
         yield fine("disk", f"{free_mib >> 10:,} GiB are free")
+
+
+def backups(controller: Controller) -> Iterator[Finding]:
+    if (key := controller.folder / SECRET_KEY_FILE).exists():
+        detail = "it is still on this host, and would be lost with it"
+        yield warning(SECRET_KEY_FILE, detail, f"move {key} to a safe place elsewhere")
+    place = controller.folder / controller.settings.table(BackupSettings).folder
+    made = next(each for each in (place, *place.parents) if each.exists())
+    if made.stat().st_dev == controller.folder.stat().st_dev:
+        mend = "set backups.folder to another disk, or copy them away"
+        yield warning("backups", "they are on the controller's own disk", mend)
+    else:
+        yield fine("backups", f"they go to {place}, on another disk")
 
 
 def settings_file(controller: Controller) -> Iterator[Finding]:

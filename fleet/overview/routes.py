@@ -4,7 +4,8 @@ from datetime import timedelta
 from fastapi import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric
 from pydantic import BaseModel
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
+from sqlalchemy.orm import aliased
 
 from fleet.access.caller import Caller
 from fleet.controller import Controller
@@ -42,7 +43,15 @@ def _troubles(db: Transaction) -> Iterator[str]:
     for subject in db.controller.subjects:
         for find in subject.troubles:
             yield from find(db)
+    later = aliased(Operation)
+    made_good = exists().where(
+        later.number > Operation.number,
+        later.kind == Operation.kind,
+        later.target == Operation.target,
+        later.state == OperationState.DONE,
+    )
     failed = select(Operation).where(
+        ~made_good,
         Operation.state == OperationState.FAILED,
         Operation.finished_at > db.now - FAILURES_SHOWN_FOR,
     )

@@ -30,7 +30,7 @@ def test_a_sound_set_up_passes(office):
     for name in ("Hetzner main", "Hetzner main image", "OpenRouter", "GitHub", "Anthropic"):
         assert states[name] == "ok"
     assert states["Cloudflare"] == states["settings"] == "ok"
-    assert states["release keys"] == states["address"] == "warning"
+    assert states["release keys"] == states["address"] == states["backups"] == "warning"
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,7 @@ def test_a_wrong_secret_is_named_and_never_shown(office, secret, name):
             controller.vault.put(db, secret, right)
     assert list(found) == [name]
     assert f"fleet secret set {secret}" in found[name]["mend"]
+    assert "fleet secret set" not in found[name]["detail"]
     assert "wrong-" not in json.dumps(found)
 
 
