@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 import ssl
 import sys
 import time
@@ -39,7 +40,7 @@ def unreachable(context: Context, error: Exception) -> Unreachable:
         advice = "give the controller's ca.pem to `fleet context add --ca`"
     elif isinstance(error, httpx.ReadTimeout):
         advice = "it may still do what you asked; look at `fleet journal` before you ask again"
-    reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+    reason = re.sub(r"\[Errno -?\d+\] ", "", str(error)) or type(error).__name__
     return Unreachable(f"cannot reach the controller at {context.url}: {reason}\n{advice}")
 
 

@@ -39,10 +39,12 @@ def plain(text: str, lines: bool = False) -> str:
 
 
 def cell(value: Any) -> str:
-    if value is None or value == [] or value == {}:
+    if value in (None, "", [], {}):
         return "-"
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.6f}".rstrip("0").rstrip(".")
     if isinstance(value, list):
         return ", ".join(map(cell, value))
     if isinstance(value, dict):

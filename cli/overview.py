@@ -47,6 +47,8 @@ def status(
 ) -> None:
     """See the fleet at a glance, trouble first."""
     if output is Format.JSON:
+        if watch:
+            raise typer.BadParameter("give --watch or -o json, not both")
         show_json(api.get("/status"))
         return
     if not watch:
@@ -60,7 +62,7 @@ def status(
             try:
                 text = _describe(api.get("/status"))
             except api.Unreachable as error:
-                text = str(error)
+                text = plain(str(error), lines=True)
             screen.update(Text(text), refresh=True)
             time.sleep(WATCH_INTERVAL_S)
 

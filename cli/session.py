@@ -1,5 +1,7 @@
+import codecs
 import sys
 from base64 import urlsafe_b64decode
+from collections import defaultdict
 from typing import Annotated
 
 import typer
@@ -26,13 +28,17 @@ def _path(session: str, below: str = "") -> str:
 
 def _pass_output(session_id: str, *, follow: bool, exact: bool) -> None:
     after, path = 0, _path(session_id, "/output")
+    # A chunk may end inside a character.
+    decoders: defaultdict[str, codecs.IncrementalDecoder] = defaultdict(
+        lambda: codecs.getincrementaldecoder("utf-8")("replace")
+    )
     while True:
         page = poll(path, after=after) if follow else api.get(path, after=after)
         for chunk in page["chunks"]:
             after, data = chunk["id"], urlsafe_b64decode(chunk["data"])
             stream = sys.stderr if exact and chunk["stream"] != "stdout" else sys.stdout
             if not exact:
-                data = plain(data.decode(errors="replace"), lines=True).encode()
+                data = plain(decoders[chunk["stream"]].decode(data), lines=True).encode()
             stream.buffer.write(data)
             stream.buffer.flush()
         if page["ended"] or not (follow or page["chunks"]):

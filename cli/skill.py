@@ -75,7 +75,10 @@ def give(
     output: Output = Format.TABLE,
 ) -> None:
     """Give an employee a skill, or replace one."""
-    body = given(files=_read_files(source), read_only=read_only)
+    files = _read_files(source)
+    if not files.get(ENTRY, "").strip():
+        raise Refusal(f"{source} is empty, or has no {ENTRY}; `fleet skill remove` removes a skill")
+    body = given(files=files, read_only=read_only)
     saved = api.request("PUT", _path(employee, name), json=body)
     show_done(saved, output, f"Saved as version {saved['number']}; the next session has it.")
 

@@ -3,14 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Callable
-from functools import cache
 from typing import Annotated, Any
-from zoneinfo import available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from core.errors import Refusal
 from core.policy.sites import normalise_entry
+from fleet.work.weekly import parse_zone
 
 MAX_NAME_LENGTH = 24
 
@@ -48,17 +47,6 @@ def refusing(read: Callable[[str], str]) -> AfterValidator:
     return AfterValidator(validate)
 
 
-@cache
-def _time_zones() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones()}
-
-
-def _time_zone(text: str) -> str:
-    if (zone := _time_zones().get(text.lower().replace(" ", "_"))) is None:
-        raise ValueError(f"{text!r} is not a time zone; give one such as Europe/Sofia or UTC")
-    return zone
-
-
 def _distinct(table: Any) -> Any:
     """Names are read without regard to case, so one entry could silently replace another."""
     seen: dict[str, str] = {}
@@ -73,4 +61,4 @@ Name = Annotated[str, BeforeValidator(folded), AfterValidator(_name)]
 ToolGroup = Name
 Line = Annotated[str, Field(max_length=200), AfterValidator(_line)]
 SiteEntry = Annotated[str, Field(max_length=4096), refusing(normalise_entry)]
-TimeZone = Annotated[Line, AfterValidator(_time_zone)]
+TimeZone = Annotated[Line, refusing(parse_zone)]

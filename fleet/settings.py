@@ -3,7 +3,7 @@
 import os
 import pwd
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
@@ -16,6 +16,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PrivateAttr,
+    field_validator,
 )
 
 from core.errors import Refusal
@@ -36,6 +37,13 @@ TOOL_GROUPS = [*USUAL_TOOL_GROUPS, "desktop", "memory"]
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _true_is_not_one(cls, given: Any, read: Callable[[Any], Any]) -> Any:
+        if type(value := read(given)) in (int, float) and isinstance(given, bool):
+            raise ValueError("give a number")
+        return value
 
 
 class SettingsTable(Strict):

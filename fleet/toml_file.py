@@ -3,6 +3,7 @@
 import codecs
 import re
 import tomllib
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,15 @@ from core.errors import Refusal, describe_faults
 MAX_BYTES = 8 * 1024 * 1024
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
+
+
+def _look_alike(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Web pages and word processors give quotes and spaces that only look like TOML's."""
+    if place := re.search(r"line (\d+), column (\d+)", str(error)):
+        letter = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not letter.isascii():
+            return f"; retype the {unicodedata.name(letter, 'odd character').lower()} there"
+    return ""
 
 
 @dataclass(frozen=True)
@@ -43,7 +53,7 @@ class TomlFile:
             line = content.count(b"\n", 0, error.start) + 1
             raise Refusal(f"{name}, line {line}: not UTF-8; save the file as UTF-8") from None
         except tomllib.TOMLDecodeError as error:
-            raise Refusal(f"{name} is not valid TOML: {error}") from None
+            raise Refusal(f"{name} is not valid TOML: {error}{_look_alike(text, error)}") from None
         except ValueError:
             raise Refusal(f"{name} holds a number that is too long") from None
         except RecursionError:

@@ -35,7 +35,7 @@ def settings_for(stand_ins: Iterable[StandIn]) -> dict[str, Any]:
         "resolvers": [str(RESOLVER_ADDRESS)],
         "time_servers": [str(TIME_ADDRESS)],
         # Short enough to watch a rollout from start to end.
-        "rollouts": {"soak_s": 20},
+        "rollouts": {"soak_s": 20, "chat_quiet_s": 20},
     }
     for stand_in in stand_ins:
         settings = _merged(settings, dict(stand_in.settings))

@@ -4,7 +4,7 @@ The plan is these very changes, made in a transaction that is then rolled back. 
 real run would refuse, the plan refuses.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -48,17 +48,35 @@ def _differences(now: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str,
 
 def _describe(now: Mapping[str, Any], changed: Mapping[str, Any]) -> str:
     return "; ".join(
-        "a new brief" if key == "brief" else f"{key}: {now[key]} -> {value}"
+        "a new brief" if key == "brief" else f"{key}: {_spell(now[key])} -> {_spell(value)}"
         for key, value in changed.items()
     )
 
 
+def _spell(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(value) or "none"
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return "none" if value is None else str(value)
+
+
+class Misfit(Refusal):
+    """An entry that is well formed, and that the fleet refuses."""
+
+    def __init__(self, keys: Sequence[str], refusal: Refusal) -> None:
+        super().__init__(str(refusal))
+        self.keys = keys
+
+
 @contextmanager
-def _about(name: str) -> Iterator[None]:
+def _about(*keys: str) -> Iterator[None]:
+    """Nested, they add up to the entry's place in the file."""
     try:
         yield
     except Refusal as refusal:
-        raise Refusal(f"{name}: {refusal}") from None
+        below = refusal.keys if isinstance(refusal, Misfit) else ()
+        raise Misfit([*keys, *below], refusal) from None
 
 
 @dataclass
@@ -70,14 +88,14 @@ class Convergence:
     changes: list[Change] = field(default_factory=list)
 
     def customer(self, name: str, wanted: WantedCustomer) -> Customer:
-        with _about(name):
+        with _about("customers", name):
             customer = self._customer_row(name, wanted)
         if self.rehearsal:
             customer.state = CustomerState.READY
         if customer.state is CustomerState.READY:
             present = {each.name: each for each in employees_of(self.db, customer.id)}
             for own_name, terms in wanted.employees.items():
-                with _about(f"{name}/{own_name}"):
+                with _about("customers", name, "employees", own_name):
                     self._employee(customer, own_name, present.pop(own_name, None), terms)
             for other in present.values():
                 if other.state is not EmployeeState.OFFBOARDED:
@@ -166,7 +184,7 @@ class Convergence:
             else:
                 self._note("keep", "routine", employee.full_name, other.title)
         for title, each in wanted.items():
-            with _about(f"the routine {title!r}"):
+            with _about("routines", title):
                 self._routine(employee, title, present.get(title.casefold()), each)
 
     def _routine(

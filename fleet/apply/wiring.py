@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import select
 
 from fleet.access.caller import Caller
-from fleet.apply.converging import Change, Convergence
+from fleet.apply.converging import Change, Convergence, Misfit
 from fleet.apply.wanted import WantedCustomer, WantedFleet
 from fleet.controller import Controller
 from fleet.customers.tables import Customer, CustomerState
@@ -85,10 +85,13 @@ def apply(controller: TheController, caller: Operator, application: Application)
     """Changes nothing unless the whole file is sound. Never removes a customer or employee."""
     file = TomlFile.parse(application.name, application.text.encode())
     wanted = file.check(WantedFleet, file.values)
-    plan = _plan(controller, caller, wanted, application.prune)
-    return (
-        plan if application.dry_run else _carry_out(controller, caller, wanted, application.prune)
-    )
+    try:
+        plan = _plan(controller, caller, wanted, application.prune)
+        if application.dry_run:
+            return plan
+        return _carry_out(controller, caller, wanted, application.prune)
+    except Misfit as misfit:
+        raise file.fault(misfit.keys, str(misfit)) from None
 
 
 subject = Subject(routers=[router])

@@ -63,6 +63,7 @@ def test_every_command_has_help(name):
         (["customer", "delete", "acme"], {}, "pass --yes"),
         (["memory", "set", "ada", "/nowhere"], {}, "fleet: /nowhere: No such file"),
         (["status"], {"FLEET_URL": "https://localhost:port"}, "https://NAME or unix:PATH"),
+        (["skill", "give", "ada", "filing", "-"], {}, "is empty"),
         (["lab", "up"], {}, "unset FLEET_URL and FLEET_TOKEN"),
         (["lab", "workspace", "show", "acme"], {}, "there is no context 'lab'"),
     ],
@@ -113,6 +114,14 @@ def test_a_context_is_not_overwritten_by_another_controllers(run, fleet, tmp_pat
         done = run(*command, "--url", "other.example.com", stdin="fleet_other")
         assert f"the context local leads to {fleet.url};" in done.stderr
     assert not (tmp_path / "new").exists()
+
+
+def test_a_failure_is_trouble_only_until_the_same_thing_succeeds(run, fleet):
+    fleet.sim.cloud.faults.inject("quota", operation="create_network")
+    assert run("customer", "add", "globex").returncode == 1
+    assert "customer.add of globex failed" in run("status").stdout
+    assert run("customer", "add", "globex").returncode == 0
+    assert "globex failed" not in run("status").stdout
 
 
 def test_completion_knows_live_names(run):

@@ -118,11 +118,16 @@ def apply(fleet, tmp_path):
     ("old", "new", "complaint"),
     [
         ("tier =", "teir =", "line 7: .*teir: not a known name"),
-        ('"senior"', '"junior"', "globex/grace: there is no tier junior"),
-        ("09:00-17:00", "9-5", "globex/grace: .*day or a night"),
-        ('"Fri"', '"Fry"', "the routine 'Weekly report': 'fry' is not a day"),
+        ('"senior"', '"junior"', "line 5: .*grace: there is no tier junior"),
+        ("09:00-17:00", "9-5", "line 5: .*grace: .*day or a night"),
+        ('"Fri"', '"Fry"', "line 14: .*Weekly report: 'fry' is not a day"),
+        ('"Europe/Sofia"', '"EST"', "line 2: .*'EST' is not a time zone"),
         ("docs.python.org", "10.0.0.1", "line 12: "),
-        ("employees.linus]", "employees.linus]\nrole = 'pilot'", "acme/linus: there is no role"),
+        (
+            "employees.linus]",
+            "employees.linus]\nrole = 'pilot'",
+            "line 20: .*linus: there is no role",
+        ),
         ("acme.employees.linus", "Globex", "'globex' and 'Globex' are the same name"),
     ],
 )
