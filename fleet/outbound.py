@@ -14,7 +14,7 @@ from yarl import URL
 
 from core.errors import Refusal
 from core.policy.addresses import is_public
-from core.policy.sites import normalise_name
+from core.policy.sites import WEB_PORTS, normalise_name
 
 MAX_URL_CHARS = 4096
 NOT_PUBLIC = "its address is not a public one"
@@ -51,6 +51,14 @@ def _tls(ca_file: Path | None) -> ssl.SSLContext:
     return ssl.create_default_context(cafile=ca_file)
 
 
+def _is_own_side_door(family: int, host: str, port: int) -> bool:
+    """Dialled from inside, this host's own public address gets round the firewall before it."""
+    with socket.socket(family) as trial, suppress(OSError):
+        trial.bind((host, 0))
+        return port not in WEB_PORTS
+    return False
+
+
 def public_session(
     public_ranges: Sequence[IPv4Network],
     user_agent: str,
@@ -61,8 +69,10 @@ def public_session(
 
     def public_socket(peer: aiohttp.AddrInfoType) -> socket.socket:
         # Checked for each address that is dialled: a name's answer can change at any time.
-        family, kind, protocol, _, address = peer
-        if not is_public(ip_address(address[0]), public_ranges):
+        family, kind, protocol, _, (host, port, *_) = peer
+        address = ip_address(host)
+        vouched_for = any(address in block for block in public_ranges)
+        if not vouched_for and (not is_public(address) or _is_own_side_door(family, host, port)):
             raise OSError(errno.EACCES, NOT_PUBLIC)
         return socket.socket(family, kind, protocol)
 

@@ -155,6 +155,13 @@ def test_no_address_name_or_redirect_leads_to_a_private_address(ada, site, monke
             inside.accept()
 
 
+def test_the_controllers_own_public_address_is_closed_except_for_the_web(ada, monkeypatch):
+    monkeypatch.setattr("fleet.outbound.is_public", lambda *_: True)
+    with socket.create_server(("127.0.0.2", 0)) as dashboard:
+        url = f"http://127.0.0.2:{dashboard.getsockname()[1]}/"
+        assert "not a public" in refusal(ada.tool("read", url=url))
+
+
 def test_a_search_sends_only_the_query_and_keeps_only_its_length(office, ada, traces):
     office.anthropic.pauses = 1
     found = answer(ada.tool("search", query="okapi habitats"))
