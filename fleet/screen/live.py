@@ -1,61 +1,32 @@
-"""The viewer's page, and the WebSocket that joins it to a computer's VNC server through SSH."""
+"""The WebSocket that joins a viewer to a computer's VNC server through SSH."""
 
 import asyncio
 from contextlib import suppress
-from datetime import datetime, timedelta
-from pathlib import Path
 
 import asyncssh
 from anyio import to_thread
 from fastapi import WebSocket, WebSocketDisconnect
-from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field, ValidationError
 
 from core.errors import Refusal
 from core.link.screen import TAKE_OVER_TAIL_S, VNC_PORT, RecordTakeOver
 from fleet.controller import Controller
-from fleet.employees.lookup import find_employed
 from fleet.employees.tables import Employee
-from fleet.errors import Conflict, Forbidden, NotFound, Unavailable
+from fleet.errors import Conflict, Forbidden, Unavailable
 from fleet.journal.chain import record
 from fleet.machines.lookup import computer_of, gateway_of
 from fleet.machines.tables import Machine
-from fleet.routing import Anyone, TheController, api_router, open_router
-from fleet.screen.links import Pass, require_viewer, sign, verify
+from fleet.routing import TheController, open_router
+from fleet.screen.links import Pass, verify
 from fleet.screen.recordings import expect_take_over
 from fleet.screen.rfb import WatchOnly
-from fleet.settings import SettingsTable, Strict
 from fleet.shell.connect import connect_as_employee
 
 HELLO_TIMEOUT_S = 10
 RECHECK_S = 2
-MAX_LINK_S = 8 * 3600
 CHUNK_BYTES = 1 << 16
-PAGE = Path(__file__).parent / "page"
-HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; "
-    "frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-}
 
-api = api_router("screen")
-pages = open_router()
-
-
-class ScreenSettings(SettingsTable):
-    TABLE = "screen"
-    # Served from this host, never from a computer, which must not supply code for our origin.
-    novnc: Path = Path("/usr/share/novnc")
-
-
-class LinkRequest(Strict):
-    seconds: int = Field(1800, gt=0, le=MAX_LINK_S)
-    may_take_over: bool = True
-
-
-class Link(BaseModel):
-    url: str
-    expires_at: datetime
+router = open_router()
 
 
 class Hello(BaseModel):
@@ -63,42 +34,7 @@ class Hello(BaseModel):
     take_over: bool = False
 
 
-@api.post("/employees/{employee}/screen-links", status_code=201)
-def make_link(controller: TheController, caller: Anyone, employee: str, asked: LinkRequest) -> Link:
-    """A link that shows this employee's desktop to whoever holds it, until it expires."""
-    if not (controller.settings.table(ScreenSettings).novnc / "core/rfb.js").exists():
-        raise Unavailable(
-            "the viewer needs noVNC: run `apt install novnc` on the controller's host"
-        )
-    with controller.write() as db:
-        found = find_employed(db, caller, employee)
-        require_viewer(caller, found)
-        granted = Pass(
-            employee_id=found.id,
-            token_id=caller.token_id,
-            actor=caller.actor,
-            may_take_over=asked.may_take_over,
-            expires_at=db.now + timedelta(seconds=asked.seconds),
-        )
-        record(db, caller.actor, "screen.link", found.customer_id, found.full_name)
-        # In the fragment, the secret reaches no log and no other site.
-        url = f"{controller.settings.public_url}/screen/#{sign(db, granted)}"
-    return Link(url=url, expires_at=granted.expires_at)
-
-
-@pages.get("/screen/{name:path}")
-def page(controller: TheController, name: str) -> FileResponse:
-    if name.startswith("novnc/"):
-        folder = controller.settings.table(ScreenSettings).novnc
-        offered = {f"novnc/{it.relative_to(folder)}": it for it in folder.rglob("*.js")}
-    else:
-        offered = {"": PAGE / "index.html"} | {it.name: it for it in PAGE.iterdir()}
-    if name not in offered:
-        raise NotFound("the viewer has no such file")
-    return FileResponse(offered[name], headers=HEADERS)
-
-
-@pages.websocket("/screen/socket")
+@router.websocket("/screen/socket")
 async def show_screen(controller: TheController, socket: WebSocket) -> None:
     """Text goes first, each way: a `Hello`, then `employee` or `error`. VNC's bytes follow."""
     await socket.accept()
