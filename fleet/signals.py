@@ -44,7 +44,7 @@ class EmployeeKeysRevoked:
 
 @dataclass(frozen=True)
 class SitesAllowing:
-    """These entries are about to join the employee's list."""
+    """May these entries join the employee's list? A handler may refuse, and writes nothing."""
 
     employee: Employee
     entries: list[str]

@@ -6,6 +6,7 @@ from fastapi import Query
 from pydantic import BaseModel, Field, computed_field
 from sqlalchemy import select
 
+from core.errors import Refusal
 from core.link.calls import LinkDown
 from core.link.gateway import FlushTraffic
 from core.link.machine import DeliverReports
@@ -18,6 +19,7 @@ from fleet.machines.lookup import gateway_of
 from fleet.names import SiteEntry
 from fleet.routing import Anyone, TheController, View, api_router
 from fleet.settings import Strict
+from fleet.signals import SitesAllowing
 from fleet.sites.changes import allow_sites, grants_of, remove_sites, require_own, stored_entries
 from fleet.sites.grants import Grant
 from fleet.sites.lists import split
@@ -130,16 +132,24 @@ def set_project_sites(
     return body
 
 
+def _how_to_list(db: Transaction, employee: Employee, host: str) -> str:
+    try:
+        db.signal(SitesAllowing(employee, [host]))
+    except Refusal as refusal:
+        return str(refusal)
+    return f"`fleet site allow {employee.full_name} {host}` adds one"
+
+
 @router.get("/employees/{employee}/sites/check")
 def check(controller: TheController, caller: Anyone, employee: str, name: str) -> Verdict:
     host = normalise_name(name)
     with controller.read() as db:
         found = find_employee(db, caller, employee)
-        grants = grants_of(db, found)
+        grants, remedy = grants_of(db, found), _how_to_list(db, found, host)
     decision = decide(host, *split(grants))
     sources = " and ".join(sorted({g.source for g in grants if g.entry == decision.entry}))
     if decision.access is Access.UNLISTED:
-        why = f"no entry covers it; `fleet site allow {found.full_name} {host}` adds one"
+        why = f"no entry covers it; {remedy}"
         if any(grant.entry == f"*.{host}" for grant in grants):
             why = f"*.{host} covers only the names below it; {why}"
     elif decision.access is Access.DAEMON_ONLY:

@@ -117,6 +117,7 @@ def test_a_customer_cannot_lift_a_suspension_and_an_operator_leaves_its_pause(fl
         ("wiki.example.org", False, "only the names below it"),
         ("base.example.net", True, "a base site"),
         ("openrouter.ai", False, "daemon alone"),
+        ("github.com", False, "daemon alone"),
     ],
 )
 def test_check_names_the_deciding_rule(fleet, writer, name, allowed, why):
