@@ -19,7 +19,8 @@ from fleet.services.web import Web
 
 MONITORS_TOPIC = "monitors"
 EVERY = {MonitorKind.SITE: timedelta(minutes=2), MonitorKind.CHECKS: timedelta(minutes=5)}
-LOOKS_A_BATCH = 250
+# A batch lasts as long as its slowest site, so small ones would fall behind.
+LOOKS_A_BATCH = 1000
 # Spreads a batch out, so that its handshakes do not crowd out the API's threads.
 PAUSE_BETWEEN_LOOKS_S = 0.01
 FINDINGS_A_TRANSACTION = 25
