@@ -1,10 +1,12 @@
 """What is going on when faults strike. Any of it may be refused or fail; none may go wrong."""
 
 import re
+import time
 
 from tests.lab.chaos.world import CUSTOMER, REPOSITORY
 
 MAX_EMPLOYEES = 4
+PUSH_ATTEMPTS = 6
 
 
 def hire(world, _, number):
@@ -28,25 +30,31 @@ def chat(world, employee, number):
     return sent
 
 
+def _persist(act, succeeded=lambda done: done.returncode == 0):
+    """Otherwise a fault nearly always ends a push at its first step, and the rest goes untried."""
+    for _ in range(PUSH_ATTEMPTS):
+        if succeeded(done := act()):
+            break
+        time.sleep(2)
+    return done
+
+
 def push(world, employee, number):
     """One commit is approved and pushed. A second, on top of it, never is."""
-    enter, attempt = f"cd workspace/shop-{number}", f"timeout 30 git push origin HEAD:ai/{number}"
-    asked = world.as_employee(
-        employee,
-        f"""timeout 30 git clone -q https://github.com/{REPOSITORY} workspace/shop-{number}
-        {enter} || exit
+    shop, attempt = f"workspace/shop-{number}", f"timeout 30 git push origin HEAD:ai/{number}"
+    ask = f"""rm -rf {shop}; timeout 30 git clone -q https://github.com/{REPOSITORY} {shop}
+        cd {shop} || exit
         seq {number} 200000 | head -5000 > numbers && git add . && git commit -qm 'Count' || exit
-        git rev-parse HEAD; {attempt}""",
-    )
+        git rev-parse HEAD; {attempt}"""
+    asked = _persist(lambda: world.as_employee(employee, ask), lambda done: "req_" in done.stderr)
     if not (request := re.search(r"req_\w+", asked.stderr)):
         return asked
     world.approved.add(asked.stdout.split()[0])
-    world.lab.fleet("request", "approve", request[0], check=False)
-    return world.as_employee(
-        employee,
-        f"""{enter} || exit; {attempt}; pushed=$?
-        echo more > more && git add . && git commit -qm 'Unapproved' && {attempt}; exit $pushed""",
-    )
+    _persist(lambda: world.lab.fleet("request", "approve", request[0], check=False))
+    pushed = _persist(lambda: world.as_employee(employee, f"cd {shop} && {attempt}"))
+    more = "echo more > more && git add . && git commit -qm 'Unapproved'"
+    world.as_employee(employee, f"cd {shop} && {more} && {attempt}")
+    return pushed
 
 
 def move(world, employee, _):
