@@ -55,10 +55,10 @@ def every_message_answered_in_order(world):
     for name, writers in world.messages.items():
         # A message whose sessions kept breaking off waits for the next one, by design.
         world.insist("message", name, "Anything else?", "--wait")
-        chat = world.read("session", "chat", name)
+        chat = world.read("session", "chat", name, "--limit", 500)
         notes = [each for each in chat if each["text"].startswith("Note ")]
         for accepted in writers:
-            assert [each["text"] for each in notes if each["text"] in accepted] == accepted
+            assert [each["text"] for each in notes if each["text"] in accepted] == accepted, chat
         assert all(each["reply_id"] for each in notes)
         replies = {each["id"] for each in chat if each["is_reply"]}
         assert replies <= {each["reply_id"] for each in chat}, "a message was answered twice"
