@@ -67,5 +67,5 @@ async def connect_as_employee(
                 yield connection
     except (OSError, asyncssh.Error) as error:
         raise Unavailable(
-            f"SSH to {stage} failed: {error or 'no answer'}; see `fleet status`"
+            f"SSH to {stage} failed: {str(error) or 'no answer'}; see `fleet status`"
         ) from None
