@@ -70,8 +70,8 @@ def two_gib(folder: Path, rng: random.Random) -> None:
     few_large(folder, rng, mib_each=512)
 
 
-def measure(command: str, folder: Path) -> tuple[float, float]:
-    """Seconds, and the largest process's peak megabytes."""
+def measure(command: str, folder: Path) -> tuple[float, float, float]:
+    """Seconds, processor seconds, and the largest process's peak megabytes."""
     settings = {"PYTHON": sys.executable, "PACK": PACK, "RESTORE": RESTORE}
     settings |= {"RESTIC_REPOSITORY": "copy", "RESTIC_PASSWORD": "benchmark"}
     os.sync()
@@ -84,7 +84,7 @@ def measure(command: str, folder: Path) -> tuple[float, float]:
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise SystemExit(f"failed: {command}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main() -> None:
@@ -108,7 +108,7 @@ def main() -> None:
                 prepare, pack, restore = CONTENDERS[name]
                 measure(prepare, folder)
                 results[name].append((*measure(pack, folder), *measure(restore, folder)))
-    print("| | Pack s | Pack MB | Restore s | Restore MB |\n|---|---|---|---|---|")
+    print("| | Pack s | CPU s | MB | Restore s | CPU s | MB |\n" + "|---" * 7 + "|")
     for name, rounds in results.items():
         medians = (f"{statistics.median(column):.2f}" for column in zip(*rounds, strict=True))
         print("|", " | ".join([name.replace("|", "\\|"), *medians]), "|")

@@ -7,6 +7,9 @@ whole copy has decrypted, the five work folders alone are moved into place.
 
 import os
 import subprocess
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import zstandard
@@ -17,6 +20,7 @@ from snapshots.selection import WORK_FOLDERS
 from snapshots.tar import PIPE_BYTES, running_tar
 
 STAGING = ".incoming-work-folder"
+_BATCH_BLOCKS = 8
 _MAX_WINDOW_BYTES = 16 * 1024 * 1024
 _EXTRACT = [
     "--extract",
@@ -68,10 +72,19 @@ def _unpack(read: Read, key: bytes, staging: Path, owner: os.stat_result) -> Non
         assert tar.stdin
         archive = decompressor.stream_writer(tar.stdin, write_size=PIPE_BYTES // 4)
         try:
-            for block in decrypt(read, key):
-                archive.write(block)
+            _write_meanwhile(decrypt(read, key), archive.write)
         except zstandard.ZstdError as error:
             raise DamagedCopy from error
+
+
+def _write_meanwhile(blocks: Iterator[bytes], write: Callable[[bytes], object]) -> None:
+    """Decrypting and decompressing take about as long as each other, so each has a thread."""
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(write, b"")
+        while batch := b"".join(islice(blocks, _BATCH_BLOCKS)):
+            writing.result()
+            writing = pool.submit(write, batch)
+        writing.result()
 
 
 def _remove(folder: Path) -> None:
