@@ -3,6 +3,8 @@
 A Refusal ends the move; a broken connection only ends this attempt.
 """
 
+import filecmp
+import os
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -33,6 +35,7 @@ from snapshots.restoring import restore
 from snapshots.selection import Reason
 
 SILENCE_S = 300
+SKELETON = Path("/etc/skel")
 
 
 class _Envelope(BaseModel):
@@ -50,6 +53,9 @@ def send(link: Link, order: SendFolder, home: Path, declared: Path) -> Transfer:
     result = Transfer(finished=True, envelope=envelope)
 
     def leave_behind(path: bytes, reason: Reason) -> None:
+        # What every new home starts with is no loss, and would only hide the rest of the list.
+        if filecmp.cmpfiles(home, SKELETON, [os.fsdecode(path)], shallow=False)[0]:
+            return
         result.left_behind_count += 1
         if len(result.left_behind) < MAX_LISTED:
             name = path.decode(errors="backslashreplace")[:MAX_LISTED_CHARACTERS]
