@@ -1,6 +1,7 @@
 """Stores a large request body as a file, whole or not at all."""
 
 import errno
+import shutil
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
@@ -16,6 +17,7 @@ from core.errors import Refusal
 from fleet.errors import TooLarge
 
 _BATCH_BYTES = 1024 * 1024
+_KEPT_FREE_BYTES = 256 * 1024 * 1024
 
 
 class DiskFull(Refusal):
@@ -27,7 +29,9 @@ async def save_body(request: Request, path: Path, limit_bytes: int) -> None:
 
     def write() -> None:
         with replacing(path) as file:
-            file.writelines(_in_this_thread(batches))
+            for batch in _in_this_thread(batches):
+                _require_room(path.parent)
+                file.write(batch)
 
     try:
         # A thread of its own: an hour's upload must not hold one that other routes share.
@@ -49,6 +53,13 @@ async def spooled(request: Request, limit_bytes: int) -> AsyncIterator[IO[bytes]
             await to_thread.run_sync(file.write, batch)
         file.seek(0)
         yield file
+
+
+def _require_room(folder: Path) -> None:
+    """The database may share the disk, and nothing works once that cannot be written."""
+    disk = shutil.disk_usage(folder)
+    if disk.free < min(_KEPT_FREE_BYTES, disk.total // 10):
+        raise OSError(errno.ENOSPC, "the rest of the disk is kept free")
 
 
 async def _batches(request: Request, limit_bytes: int) -> AsyncIterator[bytes]:
