@@ -79,8 +79,15 @@ def delete(version: Version, yes: Yes = False) -> None:
 
 
 @app.command()
-def promote(version: Version, output: Output = Format.TABLE) -> None:
-    """Move every employee to an image: in stages, each in its window. This can take days."""
+def promote(
+    version: Version,
+    _detach: Annotated[bool, typer.Option("--detach", hidden=True)] = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Move every employee to an image: in stages, each in its window.
+
+    This can take days, so it returns at once; `fleet image status` follows it.
+    """
     _show(api.post(f"/images/{api.segment(version)}/promote"), output)
 
 
