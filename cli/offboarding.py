@@ -45,6 +45,12 @@ def quarantine(
 
 
 @app.command()
+def restart(name: EmployeeName, detach: Detach = False, output: Output = Format.TABLE) -> None:
+    """Turn its computer off and on again. If that does not help, try `fleet move`."""
+    _run(name, "restart", detach, output, "has been restarted, and its computer answers.")
+
+
+@app.command()
 def handovers(output: Output = Format.TABLE) -> None:
     """List what offboarded employees left; `hire --continue-from` takes one over."""
     columns = ["customer", "name", "role", "written_at", "expires_at", "continued"]

@@ -14,11 +14,20 @@ app = typer.Typer(no_args_is_help=True)
 def create(
     name: EmployeeName,
     note: Annotated[str | None, typer.Option(help="Shown in the list.")] = None,
+    server: Annotated[
+        int | None,
+        typer.Option(
+            metavar="ID",
+            help="After `fleet restore`: shut down and snapshot its computer that the backup "
+            "did not know. `fleet status` has the id.",
+        ),
+    ] = None,
     detach: Detach = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Snapshot an employee's computer while it runs. It is kept until you delete it."""
-    started = api.post(f"/employees/{api.segment(name)}/snapshots", {"note": note})
+    order = {"note": note, "server": server}
+    started = api.post(f"/employees/{api.segment(name)}/snapshots", order)
     operation = api.follow(started, detach)
     if detach:
         return show_done(operation, output, operation["id"])

@@ -29,7 +29,7 @@ class Kept:
     taken_at: datetime
     # An operation is under way for its employee, and may yet boot from it.
     in_use: bool = False
-    # Its employee should be working, and has no computer that answers.
+    # Its employee has neither a computer that answers nor an offboarding snapshot.
     only_copy: bool = False
 
 

@@ -6,6 +6,9 @@ from fleet.cloud.actions import poll_gap_s
 from fleet.cloud.errors import ActionFailed, CloudBusy, CloudNotFound
 from fleet.cloud.hetzner import Cloud, converging
 
+# How long a healthy guest may take to shut down.
+SHUTDOWN_GRACE_S = 120
+
 
 def _status(cloud: Cloud, server_id: int) -> str:
     if (server := cloud.get("servers", server_id)) is None:

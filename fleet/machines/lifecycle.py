@@ -157,7 +157,7 @@ def await_link(controller: Controller, machine_id: str) -> None:
     while not controller.hub.converge(machine_id, 2):
         check_in()
         if time.monotonic() > ask_at:
-            if _is_off_or_gone(controller, machine_id):
+            if is_off_or_gone(controller, machine_id):
                 raise Refusal("the server lost power or was deleted before it called in; try again")
             ask_at = time.monotonic() + POWER_CHECK_S
         if time.monotonic() > deadline:
@@ -167,7 +167,7 @@ def await_link(controller: Controller, machine_id: str) -> None:
             )
 
 
-def _is_off_or_gone(controller: Controller, machine_id: str) -> bool:
+def is_off_or_gone(controller: Controller, machine_id: str) -> bool:
     """One try, and only if it need not wait for the budget: the machine may call in meanwhile."""
     with controller.read() as db:
         machine = db.get_one(Machine, machine_id)

@@ -52,7 +52,8 @@ def _troubles(db: Transaction) -> Iterator[str]:
     on_duty = select(Machine.id, Machine.kind, Machine.name).where(Machine.duty != Duty.SPARE)
     for machine_id, kind, name in db.execute(on_duty):
         if not db.controller.hub.is_connected(machine_id):
-            yield f"{kind} {name} is not connected"
+            remedy = "; see `fleet employee restart`" if kind is MachineKind.COMPUTER else ""
+            yield f"{kind} {name} is not connected{remedy}"
     for stray in reported_strays(db):
         yield f"Hetzner holds {stray}, which has this fleet's label but is not in its records"
 

@@ -11,20 +11,28 @@ from core.link.bootstrap import MachineKind
 from core.link.calls import LinkDown
 from core.link.messages import Call, ReplyT
 from core.link.moves import CheckHealth
-from fleet.cloud import imaging, power
+from fleet.cloud import imaging, power, resources
 from fleet.cloud.errors import CloudError, CloudNotFound
 from fleet.cloud.hetzner import Cloud
 from fleet.controller import Controller
 from fleet.employees.tables import Employee
-from fleet.machines.lifecycle import start_server
+from fleet.errors import Conflict
+from fleet.machines import lifecycle
+from fleet.machines.lookup import computer_of
 from fleet.machines.tables import Machine
 from fleet.operations.engine import check_in, step
 from fleet.snapshots.tables import Snapshot
 from fleet.store.database import Transaction
+from fleet.work.activity import open_session
 
-SHUTDOWN_GRACE_S = 120
 SILENT_SHUTDOWN_GRACE_S = 15
 ASK_AGAIN_S = 0.5
+# A computer that is silent for this long has no session left to protect.
+DEAD_AFTER_S = 120
+NO_COMPUTER = (
+    "has no computer; `fleet snapshot restore` brings back a disk, "
+    "and `fleet employee quarantine` gives it a clean one"
+)
 
 log = logging.getLogger(__name__)
 
@@ -44,17 +52,42 @@ def server_of(controller: Controller, machine_id: str) -> tuple[Cloud, int]:
     return controller.cloud_of(machine.customer_id), machine.server_id
 
 
+def server_status(controller: Controller, computer: Machine | None) -> str:
+    """Asks the cloud, so call it outside a transaction."""
+    if computer is None or computer.server_id is None:
+        return "gone"
+    cloud = controller.cloud_of(computer.customer_id)
+    server = resources.look_up(cloud, "servers", computer.server_id)
+    return server["status"] if server else "gone"
+
+
+def require_no_session(db: Transaction, employee: Employee, computer: Machine, status: str) -> None:
+    dead = status in ("off", "gone") or db.controller.hub.silence_s(computer.id) > DEAD_AFTER_S
+    if not dead and open_session(db, employee.id):
+        raise Conflict(
+            f"{employee.full_name} is in a work session; wait for its end, or `fleet session stop`"
+        )
+
+
+def resting_computer(db: Transaction, employee: Employee, status: str) -> Machine:
+    """The employee's computer, if it may be shut down now. `status` is that of its server."""
+    if (computer := computer_of(db, employee.id)) is None or status == "gone":
+        raise Conflict(f"{employee.full_name} {NO_COMPUTER}")
+    require_no_session(db, employee, computer, status)
+    return computer
+
+
 @step("shutting the computer down")
 def shut_down(controller: Controller, machine_id: str) -> None:
     alive = controller.hub.is_connected(machine_id)
-    grace_s = SHUTDOWN_GRACE_S if alive else SILENT_SHUTDOWN_GRACE_S
+    grace_s = power.SHUTDOWN_GRACE_S if alive else SILENT_SHUTDOWN_GRACE_S
     power.shut_down(*server_of(controller, machine_id), grace_s)
     controller.hub.disconnect(machine_id)
 
 
 @step("starting the old computer again")
-def try_to_restart(controller: Controller, machine_id: str, await_link: bool) -> bool:
-    """False if it is worth another try."""
+def try_to_restart(controller: Controller, machine_id: str, await_link: bool) -> bool | None:
+    """Whether the computer is as it was; None if it is worth another try."""
     with controller.read() as db:
         if db.get_one(Machine, machine_id).revoked:
             return True
@@ -62,14 +95,13 @@ def try_to_restart(controller: Controller, machine_id: str, await_link: bool) ->
         power.power_on(*server_of(controller, machine_id))
     except CloudError as error:
         log.warning("could not start machine %s again: %s", machine_id, error)
-        return isinstance(error, CloudNotFound)
-    if await_link:
-        controller.hub.converge(machine_id, controller.settings.cloud.first_contact_s)
-    return True
+        return False if isinstance(error, CloudNotFound) else None
+    patience_s = controller.settings.cloud.first_contact_s
+    return not await_link or controller.hub.converge(machine_id, patience_s)
 
 
 def start_from_snapshot(machine_id: str, snapshot_id: str) -> None:
-    start_server(machine_id, *fit_snapshot(machine_id, snapshot_id))
+    lifecycle.start_server(machine_id, *fit_snapshot(machine_id, snapshot_id))
 
 
 @step("choosing a server for the snapshot")
@@ -96,7 +128,7 @@ def answers(
 ) -> Iterator[ReplyT]:
     """Keep asking, through breaks in the link, until the caller has heard enough."""
     patience_s = controller.settings.cloud.first_contact_s
-    started = heard_at = time.monotonic()
+    started = heard_at = looked_at = time.monotonic()
     while time.monotonic() < started + timeout_s:
         check_in()
         try:
@@ -104,6 +136,10 @@ def answers(
         except LinkDown:
             if time.monotonic() > heard_at + patience_s:
                 raise Refusal(f"the {who} stopped answering") from None
+            if time.monotonic() > looked_at + lifecycle.POWER_CHECK_S:
+                if lifecycle.is_off_or_gone(controller, machine_id):
+                    raise Refusal(f"the {who} lost power or was deleted") from None
+                looked_at = time.monotonic()
         else:
             heard_at = time.monotonic()
             yield answer

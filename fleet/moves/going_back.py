@@ -4,9 +4,16 @@ from core.link.bootstrap import MachineKind
 from fleet.employees.tables import Employee
 from fleet.errors import Conflict
 from fleet.machines.lifecycle import await_link, plan_machine, retire_machine
-from fleet.moves.computers import check_health, disk_holder, shut_down, start_from_snapshot
-from fleet.moves.replacing import begin, hand_over, require_no_session, settle, undone_on_failure
+from fleet.moves.computers import (
+    check_health,
+    disk_holder,
+    require_no_session,
+    shut_down,
+    start_from_snapshot,
+)
+from fleet.moves.replacing import begin, hand_over, settle
 from fleet.moves.tables import MoveKind
+from fleet.moves.undoing import undone_on_failure
 from fleet.operations.engine import cancellable, operation
 from fleet.operations.lanes import idle_lane
 from fleet.operations.tables import Operation

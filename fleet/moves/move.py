@@ -3,15 +3,14 @@
 from core.link.bootstrap import MachineKind
 from fleet.controller import Controller
 from fleet.employees.tables import Employee
-from fleet.errors import Conflict
 from fleet.machines.images import image_in
 from fleet.machines.lifecycle import await_link, plan_machine, retire_machine, start_server
-from fleet.machines.lookup import computer_of
 from fleet.machines.tables import Machine
-from fleet.moves.computers import check_health, shut_down, start_from_snapshot
+from fleet.moves.computers import check_health, resting_computer, shut_down, start_from_snapshot
 from fleet.moves.copies import collect_folder, deliver_folder
-from fleet.moves.replacing import begin, hand_over, require_no_session, settle, undone_on_failure
+from fleet.moves.replacing import begin, hand_over, settle
 from fleet.moves.tables import MoveKind
+from fleet.moves.undoing import undone_on_failure
 from fleet.operations.engine import cancellable, operation, step
 from fleet.operations.lanes import idle_lane
 from fleet.operations.tables import Operation
@@ -33,12 +32,7 @@ def accept_move(
 ) -> Operation:
     """`status` is that of the computer's server."""
     request = idle_lane(db, employee, actor)
-    if (old := computer_of(db, employee.id)) is None or status == "gone":
-        raise Conflict(
-            f"{employee.full_name} has no computer to move from; restore a snapshot "
-            "(`fleet snapshot list`), or give it a clean one with `fleet employee quarantine`"
-        )
-    require_no_session(db, employee, old, status)
+    old = resting_computer(db, employee, status)
     snapshot = plan_snapshot(db, old, Purpose.MOVE)
     new = plan_machine(db, MachineKind.COMPUTER, employee.customer, employee)
     helper = plan_machine(db, MachineKind.HELPER, employee.customer, employee)

@@ -8,10 +8,10 @@ _NOTICES = {
         "{name} has moved to a new computer (image {version}), with its work folder. "
         "Caches, settings files and browser logins stayed behind."
     ),
-    (MoveKind.MOVE, MoveState.FAILED): "{name} stays on its computer; its move failed: {reason}",
+    (MoveKind.MOVE, MoveState.FAILED): "{name}'s move failed, and was undone: {reason}",
     (MoveKind.MOVE, MoveState.TOO_LARGE): "{name} stays on its computer: {reason}",
     (MoveKind.RESTORE, MoveState.DONE): "{name}'s computer was restored from a snapshot.",
-    (MoveKind.RESTORE, MoveState.FAILED): "{name} is as it was; its restore failed: {reason}",
+    (MoveKind.RESTORE, MoveState.FAILED): "{name}'s restore failed, and was undone: {reason}",
     (MoveKind.QUARANTINE, MoveState.DONE): (
         "{name} was quarantined, and has a clean computer with an empty work folder. "
         "Its memory and own skills wait for a person's review."

@@ -17,8 +17,9 @@ from fleet.machines.lifecycle import await_link, plan_machine, retire_machine, r
 from fleet.machines.tables import Machine
 from fleet.moves.computers import check_health, disk_holder, server_of
 from fleet.moves.copies import find_move
-from fleet.moves.replacing import begin, hand_over, settle, undone_on_failure
+from fleet.moves.replacing import begin, hand_over, settle
 from fleet.moves.tables import Move, MoveKind, MoveState
+from fleet.moves.undoing import undone_on_failure
 from fleet.operations.engine import cancellable, operation, step, unfinished_in
 from fleet.operations.lanes import employee_lane
 from fleet.operations.tables import Operation

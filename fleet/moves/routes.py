@@ -8,17 +8,19 @@ from core.link.moves import LeftBehind
 from fleet.access.caller import Caller
 from fleet.controller import Controller
 from fleet.employees.lookup import find_employed, find_employee
+from fleet.employees.tables import EmployeeState
 from fleet.errors import Conflict
 from fleet.gateways.enforcement import await_enforcement
 from fleet.images.catalogue import read_catalogue, version_for_move
-from fleet.machines.lookup import computer_of
-from fleet.machines.tables import Machine
+from fleet.moves.computers import disk_holder, server_status
 from fleet.moves.going_back import accept_going_back
 from fleet.moves.move import accept_move
 from fleet.moves.quarantine import accept_quarantine
-from fleet.moves.replacing import server_status
+from fleet.moves.restart import accept_restart
 from fleet.moves.tables import Move, MoveKind, MoveState
 from fleet.names import Line
+from fleet.offboarding.restore import accept_restore
+from fleet.operations.lanes import idle_lane
 from fleet.operations.routes import OperationView
 from fleet.routing import Anyone, Operator, TheController, View, api_router
 from fleet.settings import Strict
@@ -53,9 +55,9 @@ class MoveView(View):
 def _survey(controller: Controller, caller: Caller, employee: str) -> str:
     """Learn from the cloud what a write transaction cannot wait for; return the server's status."""
     with controller.read() as db:
-        employee_id = find_employed(db, caller, employee).id
-        any_computer = select(Machine).filter_by(employee_id=employee_id, retiring=False)
-        computer = computer_of(db, employee_id) or db.scalars(any_computer).first()
+        found = find_employed(db, caller, employee)
+        idle_lane(db, found, caller.actor)
+        computer = disk_holder(db, found.id)
     count_others(controller)
     return server_status(controller, computer)
 
@@ -99,12 +101,26 @@ def restore_snapshot(
             "this is the disk of a quarantined computer; "
             "add --trust-evidence only if it has been found clean"
         )
+    if employee.state is EmployeeState.OFFBOARDED:
+        with controller.write() as db:
+            snapshot, employee = find_snapshot(db, caller, snapshot_id)
+            started = accept_restore(db, caller.actor, employee, snapshot)
+            return OperationView.model_validate(started)
     status = _survey(controller, caller, employee.id)
     with controller.write() as db:
         snapshot, _ = find_snapshot(db, caller, snapshot_id)
         found = find_employed(db, caller, employee.id)
         started = accept_going_back(db, caller.actor, found, snapshot, status)
         return OperationView.model_validate(started)
+
+
+@router.post("/employees/{employee}/restart", status_code=202)
+def restart_computer(controller: TheController, caller: Operator, employee: str) -> OperationView:
+    """Shuts the computer down, by force if it hangs, and starts it again."""
+    status = _survey(controller, caller, employee)
+    with controller.write() as db:
+        found = find_employed(db, caller, employee)
+        return OperationView.model_validate(accept_restart(db, caller.actor, found, status))
 
 
 @router.post("/employees/{employee}/quarantine", status_code=202)

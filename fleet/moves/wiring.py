@@ -2,15 +2,19 @@ from collections.abc import Iterator
 from itertools import product
 
 from prometheus_client import Metric
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from core.link.work import Outcome
-from fleet.employees.tables import Employee
+from fleet.customers.tables import CustomerState
+from fleet.employees.tables import Employee, EmployeeState
+from fleet.machines.tables import Duty, Machine
 from fleet.metrics import gauge
 from fleet.moves import copies, routes
-from fleet.moves.replacing import MOVES_TOPIC, abandon_running
+from fleet.moves.computers import NO_COMPUTER
+from fleet.moves.replacing import MOVES_TOPIC
 from fleet.moves.settings import MoveSettings
 from fleet.moves.tables import Move, MoveKind, MoveState
+from fleet.moves.undoing import abandon_running, undo_abandoned
 from fleet.signals import RestoredFromBackup
 from fleet.store.database import Transaction
 from fleet.subject import Chore, Subject
@@ -35,6 +39,14 @@ def _details(db: Transaction, employee: Employee) -> dict[str, str | None]:
     return {"last_move": f"{last.kind} {last.state}{why}" if last else None}
 
 
+def _troubles(db: Transaction) -> Iterator[str]:
+    has_computer = exists().where(Machine.employee_id == Employee.id, Machine.duty == Duty.ACTIVE)
+    employed = select(Employee).filter_by(state=EmployeeState.EMPLOYED, moving=False)
+    for employee in db.scalars(employed.where(~has_computer)):
+        if employee.customer.state is not CustomerState.DELETING:
+            yield f"{employee.full_name} {NO_COMPUTER}"
+
+
 def _metrics(db: Transaction) -> Iterator[Metric]:
     counts = dict.fromkeys(product(MoveKind, MoveState), 0)
     grouped = select(Move.kind, Move.state, func.count()).group_by(Move.kind, Move.state)
@@ -47,7 +59,8 @@ subject = Subject(
     routers=[routes.router, copies.router],
     settings=[MoveSettings],
     signal_handlers={SessionClosed: [_take_as_proof], RestoredFromBackup: [abandon_running]},
-    chores=[Chore(copies.delete_ended_copies, 300)],
+    chores=[Chore(copies.delete_ended_copies, 300), Chore(undo_abandoned, 60)],
     employee_details=[_details],
+    troubles=[_troubles],
     metrics=[_metrics],
 )

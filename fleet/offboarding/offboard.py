@@ -20,7 +20,7 @@ from fleet.operations.tables import Operation
 from fleet.signals import EmployeeKeysRevoked
 from fleet.snapshots.quota import plan_snapshot
 from fleet.snapshots.tables import Snapshot, SnapshotState
-from fleet.snapshots.taking import discard_snapshot, take_snapshot
+from fleet.snapshots.taking import discarded_on_failure, take_snapshot
 from fleet.store.database import Transaction
 from snapshots.retention import Purpose
 
@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 def accept_offboarding(db: Transaction, actor: str, employee: Employee) -> Operation:
     """Also finishes an offboarding that could not take its snapshot."""
     request = idle_lane(db, employee, actor)
+    if employee.state is EmployeeState.HIRING:
+        raise Conflict(f"{employee.full_name}'s hire is unfinished; hire it again first")
     computer = disk_holder(db, employee.id)
     if employee.state is not EmployeeState.OFFBOARDED:
         with changing(db, employee):
@@ -54,11 +56,8 @@ def offboard(employee_id: str, computer: str | None) -> None:
         retire_machine(computer)
         return
     snapshot = plan_last_snapshot(employee_id, computer)
-    try:
+    with discarded_on_failure(snapshot):
         take_snapshot(snapshot, computer)
-    except Exception:
-        discard_snapshot(snapshot)
-        raise
     retire_machine(computer)
 
 

@@ -10,10 +10,11 @@ from fleet.employees.tables import Employee, EmployeeState
 from fleet.journal.chain import CONTROLLER, record
 from fleet.machines.lookup import computer_of
 from fleet.operations.engine import unfinished_in
+from fleet.snapshots.lookup import newest_snapshot
 from fleet.snapshots.tables import Snapshot, SnapshotState
 from fleet.snapshots.taking import remove_snapshot, settle_orphan
 from fleet.store.database import Transaction
-from snapshots.retention import KEPT_FOR, Kept, is_due
+from snapshots.retention import KEPT_FOR, Kept, Purpose, is_due
 
 log = logging.getLogger(__name__)
 
@@ -24,14 +25,12 @@ def has_no_working_computer(db: Transaction, employee: Employee) -> bool:
 
 
 def _is_due(db: Transaction, snapshot: Snapshot, employee: Employee) -> bool:
-    kept = Kept(
-        snapshot.purpose,
-        snapshot.taken_at,
-        in_use=unfinished_in(db, employee.id) is not None,
-        only_copy=employee.state is EmployeeState.EMPLOYED
-        and has_no_working_computer(db, employee),
-    )
-    return is_due(kept, db.now)
+    if employee.state is EmployeeState.OFFBOARDED:
+        only_copy = newest_snapshot(db, employee.id, Purpose.OFFBOARDING) is None
+    else:
+        only_copy = has_no_working_computer(db, employee)
+    in_use = unfinished_in(db, employee.id) is not None
+    return is_due(Kept(snapshot.purpose, snapshot.taken_at, in_use, only_copy), db.now)
 
 
 def delete_expired(controller: Controller) -> None:

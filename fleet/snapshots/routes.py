@@ -1,7 +1,9 @@
 from datetime import datetime
 
+from pydantic import Field
 from sqlalchemy import select
 
+from fleet.cloud import resources
 from fleet.employees.lookup import find_employed, find_employee
 from fleet.employees.tables import Employee
 from fleet.errors import Conflict
@@ -14,6 +16,7 @@ from fleet.settings import Strict
 from fleet.snapshots.expiry import has_no_working_computer
 from fleet.snapshots.lookup import find_snapshot
 from fleet.snapshots.quota import count_others, plan_snapshot
+from fleet.snapshots.salvage import accept_salvage
 from fleet.snapshots.tables import Snapshot, SnapshotState
 from fleet.snapshots.taking import create_snapshot, delete_snapshot
 from snapshots.retention import Purpose, expiry
@@ -35,6 +38,8 @@ class SnapshotView(View):
 
 class NewSnapshot(Strict):
     note: Line | None = None
+    # Hetzner's id of a computer of the employee's that the controller does not know.
+    server: int | None = Field(None, ge=1, lt=2**53)
 
 
 @router.get("/snapshots")
@@ -60,10 +65,16 @@ def take(
     controller: TheController, caller: Operator, employee: str, order: NewSnapshot
 ) -> OperationView:
     """The computer keeps running, so the snapshot is as a power cut would leave its disk."""
+    with controller.read() as db:
+        cloud = controller.cloud_of(find_employed(db, caller, employee).customer_id)
+    server = resources.look_up(cloud, "servers", order.server) if order.server else None
     count_others(controller)
     with controller.write() as db:
         found = find_employed(db, caller, employee)
         request = idle_lane(db, found, caller.actor)
+        if order.server:
+            started = accept_salvage(db, request, found, server, order.note or "")
+            return OperationView.model_validate(started)
         if (computer := computer_of(db, found.id)) is None:
             raise Conflict(f"{found.full_name} has no computer")
         snapshot = plan_snapshot(db, computer, Purpose.MANUAL, order.note or "")

@@ -1,7 +1,8 @@
 """The steps that take a computer's snapshot, and that delete one."""
 
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from sqlalchemy import delete
 
@@ -29,12 +30,18 @@ def _identity(controller: Controller, snapshot_id: str) -> labels.Labels:
 @step("taking the snapshot")
 def take_snapshot(controller: Controller, snapshot_id: str, machine_id: str) -> None:
     with controller.read() as db:
-        snapshot, machine = db.get_one(Snapshot, snapshot_id), db.get_one(Machine, machine_id)
+        server_id = db.get_one(Machine, machine_id).server_id
+    assert server_id
+    snapshot_server(controller, snapshot_id, server_id)
+
+
+def snapshot_server(controller: Controller, snapshot_id: str, server_id: int) -> None:
+    with controller.read() as db:
+        snapshot = db.get_one(Snapshot, snapshot_id)
         employee = db.get_one(Employee, snapshot.employee_id)
-    assert machine.server_id
     image = imaging.ensure_snapshot(
         controller.cloud_of(employee.customer_id),
-        machine.server_id,
+        server_id,
         _identity(controller, snapshot_id),
         new_labels(controller, employee.customer) | {labels.EMPLOYEE: employee.name},
         f"{employee.full_name}: {snapshot.purpose}",
@@ -83,15 +90,20 @@ def discard_snapshot(controller: Controller, snapshot_id: str) -> None:
         log.warning("left snapshot %s to retention: %s", snapshot_id, error)
 
 
-@operation("snapshot.create")
-def create_snapshot(snapshot_id: str, machine_id: str) -> None:
+@contextmanager
+def discarded_on_failure(snapshot_id: str) -> Iterator[None]:
     try:
-        with cancellable():
-            flush_disk(machine_id)
-            take_snapshot(snapshot_id, machine_id)
+        yield
     except Exception:
         discard_snapshot(snapshot_id)
         raise
+
+
+@operation("snapshot.create")
+def create_snapshot(snapshot_id: str, machine_id: str) -> None:
+    with discarded_on_failure(snapshot_id), cancellable():
+        flush_disk(machine_id)
+        take_snapshot(snapshot_id, machine_id)
 
 
 @step("asking the computer to write out its files")

@@ -52,6 +52,7 @@ def test_move_survives_a_killed_controller_and_has_a_way_back(lab, ada):
     assert servers(lab, ada) != old
     left = {entry["path"] for entry in lab.json("move", ada, "--history")[0]["left_behind"]}
     assert {".config", "workspace/shop/node_modules/left-pad"} <= left
+    assert ".bashrc" not in left
 
     lab.exec(ada, "test ! -e .config && touch Documents/later")
     lab.fleet("move", ada, "--back")
@@ -59,13 +60,22 @@ def test_move_survives_a_killed_controller_and_has_a_way_back(lab, ada):
     lab.exec(ada, "test -d .config/chromium")
 
 
-def test_dead_computer_moves_and_its_service_comes_along(lab, ada):
+def test_dead_computer_moves_and_its_service_and_packages_come_along(lab, ada):
     before = at_work(lab, ada)
     lab.exec(ada, "employee service add clock -- sh -c 'touch ~/ticking; exec sleep infinity'")
+    lab.exec(ada, "employee install lab-hello")
     lab.fleet("lab", "kill", "computer", ada)
     lab.fleet("move", ada)
+    assert lab.fleet("session", "run", ada, "--", "lab-hello").stdout == "hello from apt\n"
     assert at_work(lab, ada) == before
     wait_until(lambda: not lab.exec(ada, "test -e ticking", check=False).returncode, "the service")
+
+
+def test_dead_computer_restarts(lab, ada):
+    before, old = at_work(lab, ada), servers(lab, ada)
+    lab.fleet("lab", "kill", "computer", ada)
+    lab.fleet("employee", "restart", ada)
+    assert (at_work(lab, ada), servers(lab, ada)) == (before, old)
 
 
 def test_snapshot_restore(lab, ada):
@@ -87,6 +97,8 @@ def test_offboard_then_restore_answers_what_came_meanwhile(lab, ada):
         reply, complaint = asking.communicate(timeout=120)
     assert (asking.returncode, bool(reply)) == (0, True), complaint
     assert at_work(lab, ada) == before
+    assert lab.fleet("session", "run", ada, "--", "lab-hello").stdout == "hello from apt\n"
+    wait_until(lambda: not lab.exec(ada, "pgrep -x sleep", check=False).returncode, "the service")
 
 
 def test_quarantine_gives_a_clean_computer(lab, ada):

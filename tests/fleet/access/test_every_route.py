@@ -29,7 +29,7 @@ UNGUARDED = {
 NEVER_FOR_CUSTOMERS = re.compile(
     r".* (/metrics|/v1/(tokens|secrets|status|(un)?freeze|image|promotion|release|rollout|people-))"
     r"|(POST|PATCH|DELETE) /v1/customers(/{customer}(/(un)?lock|/gateways/.*)?)?$"
-    r"|.*/(suspend|quarantine|move|move-back|workspace|cancel)$"
+    r"|.*/(suspend|quarantine|restart|move|move-back|workspace|cancel)$"
     r"|(POST|DELETE) .*/snapshots"
 )
 ENDS_SOMETHING = ("DELETE", "/stop", "/pause", "/offboard", "/restore")

@@ -16,7 +16,7 @@ from tests.fleet.access.tenants import ENDLESS
 
 EXAMPLES = int(os.environ.get("FLEET_API_EXAMPLES", "4"))
 # Aimed at real things, these would leave nothing for the other routes to work on.
-SWEEPING = ("DELETE", "/offboard", "/quarantine", "/lock", "/move", "/restore", "/gateways/")
+SWEEPING = ("DELETE", "/offboard", "/quarantine", "/lock", "/move", "/rest", "/gateways/")
 
 
 @pytest.mark.filterwarnings("ignore:Do not use the `random` module")

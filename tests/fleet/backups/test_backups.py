@@ -22,6 +22,9 @@ from fleet.toml_file import TomlFile
 from tests import postgres
 from tests.fleet import harness
 from tests.fleet.harness import running_fleet, wait_until
+from tests.fleet.moves.workshop import Worker, install_daemon
+from tests.fleet.rollouts.test_rollouts import STAFF, Scene
+from tests.updater.rig import KEY
 
 
 def notify(api):
@@ -46,7 +49,6 @@ def test_an_old_backup_brings_the_fleet_back_and_deletes_nothing(tmp_path, monke
         adding = api.post("/customers", name="globex")
         wait_until(lambda: len(api.sim.backend.machines) == 4)
         (tmp_path / "backup").write_bytes(api.http.get("/backup").content)
-        key = read_secret_key(api.folder / "backup.key")
         api.sim.allow_booting(True)
         api.finish(hiring)
         api.finish(adding)
@@ -54,19 +56,8 @@ def test_an_old_backup_brings_the_fleet_back_and_deletes_nothing(tmp_path, monke
         unknown = api.hire("cy")["computer"]["name"]
         cursor, servers = notify(api), set(api.sim.backend.machines)
 
-        def on_an_empty_host(folder, clock):
-            shutil.rmtree(folder)
-            restored = restore(tmp_path / "backup", key, folder, "olga", new_url())
-            assert set(restored.dropped_operations) == {
-                "employee.hire acme/bob",
-                "customer.add globex",
-            }
-            api.http.headers["Authorization"] = f"Bearer {restored.token}"
-            return Controller(folder, clock)
-
-        monkeypatch.setattr(harness, "Controller", on_an_empty_host)
-        api.restart()
-
+        restored = lose_the_host(api, monkeypatch, tmp_path / "backup", new_url())
+        assert set(restored.dropped_operations) == {"employee.hire acme/bob", "customer.add globex"}
         assert api.get("/status")["frozen"]
         wait_until(lambda: api.get("/employees/ada")["connected"])
         api.post("/employees/ada/sites/allow", sites=["example.com"])
@@ -84,6 +75,65 @@ def test_an_old_backup_brings_the_fleet_back_and_deletes_nothing(tmp_path, monke
         assert api.hire("bob")["computer"]["name"] == bobs
         api.finish(api.request("DELETE", "/customers/globex"))
         assert len(api.sim.backend.machines) == len(servers) - 1
+
+
+def lose_the_host(api, monkeypatch, backup, database_url=""):
+    """Bring a controller up from the backup alone."""
+    key, outcome = read_secret_key(api.folder / "backup.key"), []
+
+    def on_an_empty_host(folder, clock):
+        shutil.rmtree(folder)
+        outcome.append(restore(backup, key, folder, "olga", database_url))
+        api.http.headers["Authorization"] = f"Bearer {outcome[0].token}"
+        return Controller(folder, clock)
+
+    monkeypatch.setattr(harness, "Controller", on_an_empty_host)
+    api.restart()
+    return outcome[0]
+
+
+def test_the_work_of_one_who_moved_after_the_backup_is_salvaged(tmp_path, monkeypatch):
+    with running_fleet(tmp_path, chores=False) as api:
+        api.sim.backend.programs.append(install_daemon)
+        api.add_customer()
+        ada, bob = Worker(api), Worker(api)
+        (tmp_path / "backup").write_bytes(api.http.get("/backup").content)
+        ada.do("move")
+        ada.write("later", b"written after the backup")
+        latest, server = ada.folder(), ada.computer.spec.id
+        lose_the_host(api, monkeypatch, tmp_path / "backup")
+
+        assert "has no computer" in ada.refusal("move")
+        for other, complaint in ((server, "no computer of"), (bob.computer.spec.id, "knows")):
+            assert complaint in api.refusal("POST", f"{bob.path}/snapshots", server=other)
+        ada.do("snapshots", server=server)
+        api.finish(api.post(f"/snapshots/{ada.snapshots()[0]['id']}/restore"))
+        assert ada.folder() == latest
+        assert server in api.sim.backend.machines
+
+
+def test_a_restored_controller_asks_for_its_release_and_orders_none_meanwhile(
+    tmp_path, monkeypatch
+):
+    settings, clock = {"release_keys": [str(KEY.public)]}, ManualClock(datetime.now(UTC))
+    with running_fleet(tmp_path, settings, clock=clock, chores=False) as api:
+        api.add_customer()
+        for name in STAFF:
+            api.hire(name)
+        scene = Scene(api, clock, tmp_path)
+        scene.finish(version := scene.start())
+        (tmp_path / "backup").write_bytes(api.http.get("/backup").content)
+        lose_the_host(api, monkeypatch, tmp_path / "backup")
+        api.post("/unfreeze")
+
+        api.hire("dee")
+        scene.machines["dee"] = api.computer("dee")
+        assert scene.section("dee").install is None
+        assert "run `fleet release publish` again" in str(api.get("/status")["troubles"])
+        for product in api.get("/releases")[0]["missing"]:
+            content = (tmp_path / version / f"{product}-{version}.tar.zst").read_bytes()
+            api.request("PUT", f"/releases/{version}/archives/{product}", content=content)
+        assert scene.section("dee").install.version == version
 
 
 @pytest.fixture

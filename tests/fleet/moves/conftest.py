@@ -7,6 +7,7 @@ import pytest
 
 from core.clock import ManualClock
 from fleet.cloud import actions
+from fleet.operations import engine
 from tests.fleet.harness import running_fleet
 from tests.fleet.moves.workshop import install_daemon
 from tests.fleet.work.office import openrouter
@@ -33,3 +34,16 @@ def open_workshop():
             yield api
 
     return opened
+
+
+@pytest.fixture
+def before_step(monkeypatch):
+    """Calls an action when an operation first reaches the step with that progress text."""
+    actions, show = {}, engine.show_progress
+
+    def show_and_act(text):
+        show(text)
+        actions.pop(text, lambda: None)()
+
+    monkeypatch.setattr(engine, "show_progress", show_and_act)
+    return actions.__setitem__

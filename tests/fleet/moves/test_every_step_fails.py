@@ -1,13 +1,12 @@
 """Each step of each kind of move meets a killed controller, a cloud error and a lost reply.
 
-Every case has an employee of its own, so that they can all run at once and share one `kill -9`.
+Every case has an employee of its own, so that many can run at once and share one `kill -9`.
 """
 
 import socket
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -16,10 +15,17 @@ import pytest
 
 from lab.simulated import simulated_cloud
 from tests.fleet.harness import Api, make_folder, wait_until
-from tests.fleet.moves.workshop import PRIVATE, Worker, install_daemon
+from tests.fleet.moves.workshop import PRIVATE, Worker, each, install_daemon
 from tests.fleet.work.office import openrouter
 
-KINDS = ("move", "back", "quarantine", "offboard", "restore")
+# How many steps each kind has, and how many writes it sends to the cloud, at least.
+SIZES = {
+    "move": (15, 6),
+    "back": (9, 4),
+    "quarantine": (12, 4),
+    "offboard": (5, 3),
+    "restore": (6, 1),
+}
 
 
 class Process:
@@ -122,16 +128,12 @@ class Case(Worker):
             assert self.notices() == ["move.done" if self.done else "move.failed"]
 
 
-def each(function, items):
-    with ThreadPoolExecutor(len(items)) as pool:
-        return list(pool.map(function, items))
-
-
-def test_every_step_of_every_kind_of_move_can_fail(controller):
+@pytest.mark.parametrize("kinds", ["move", "back restore", "quarantine offboard"])
+def test_every_step_of_every_kind_of_move_can_fail(controller, kinds):
     api = controller.api
-    each(api.add_customer, KINDS)
+    each(api.add_customer, kinds.split())
     # With its replies lost, an operation still makes each write once; that gives their number.
-    rehearsals = each(lambda kind: Case(api, kind, "lose", 0), KINDS)
+    rehearsals = each(lambda kind: Case(api, kind, "lose", 0), kinds.split())
     each(Case.run_into_the_fault, rehearsals)
     plans = [
         (rehearsal.kind, fault, number)
@@ -139,14 +141,15 @@ def test_every_step_of_every_kind_of_move_can_fail(controller):
         for fault, word in (("kill", "step"), ("refuse", "write"))
         for number in range(1, rehearsal.count(word) + 1)
     ]
-    assert ("move", "kill", 13) in plans
-    assert ("move", "refuse", 6) in plans
+    for kind in kinds.split():
+        steps, writes = SIZES[kind]
+        assert {(kind, "kill", steps), (kind, "refuse", writes)} <= set(plans)
     cases = each(lambda plan: Case(api, *plan), plans)
     each(Case.run_into_the_fault, cases)
 
     controller.kill()
     stored = [path.read_bytes() for path in api.folder.rglob("*") if path.is_file()]
-    assert list(api.folder.glob("files/copies/*"))
+    assert bool(list(api.folder.glob("files/copies/*"))) == (kinds == "move")
     assert not any(PRIVATE in content for content in stored)
     controller.start()
 

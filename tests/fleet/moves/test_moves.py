@@ -1,25 +1,24 @@
 """Moves, going back and quarantine, and the faults that only they meet."""
 
 import random
-import subprocess
-from contextlib import ExitStack, contextmanager
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from agent_host.moves import transfer
+from fleet import uploads
 from fleet.employees.tables import Employee
 from fleet.moves import computers
 from fleet.moves.move import accept_move
-from fleet.moves.replacing import abandon_running
+from fleet.moves.undoing import abandon_running
 from fleet.operations import engine
 from fleet.signals import RestoredFromBackup
 from fleet.snapshots.expiry import settle_orphans
 from fleet.snapshots.tables import Snapshot, SnapshotState
+from snapshots.packing import pack
 from tests.fleet.harness import wait_until
-from tests.fleet.moves.workshop import Worker, home_of
-
-COLLECTING = "copying the work folder from the helper"
-DELIVERING = "copying the work folder to the new computer"
+from tests.fleet.moves.workshop import COLLECTING, DELIVERING, Worker, full_disk, home_of
 
 
 @pytest.fixture(scope="module")
@@ -35,28 +34,6 @@ def ada(api):
     api.sim.cloud.faults.clear()
 
 
-@pytest.fixture
-def before_step(monkeypatch):
-    """Calls an action when an operation first reaches the step with that progress text."""
-    actions, show = {}, engine.show_progress
-
-    def show_and_act(text):
-        show(text)
-        actions.pop(text, lambda: None)()
-
-    monkeypatch.setattr(engine, "show_progress", show_and_act)
-    return actions.__setitem__
-
-
-def spare(ada, kind):
-    (server,) = (
-        server
-        for server in ada.in_cloud("servers")
-        if server.labels["fleet/kind"] == kind and server.id != ada.first_computer.spec.id
-    )
-    return ada.api.sim.machine(server.name)
-
-
 def assert_undone(ada, operation, reason, notices=("move.failed",)):
     ada.ask()
     outcome = ada.api.outcome(operation)
@@ -67,15 +44,6 @@ def assert_undone(ada, operation, reason, notices=("move.failed",)):
     assert ada.folder().items() >= ada.first_folder.items()
     assert ada.snapshots() == []
     assert ada.notices() == list(notices)
-
-
-@contextmanager
-def tiny_disk(folder):
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "tmpfs", folder], check=True)
-    try:
-        yield
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 def test_move_then_back(api, ada):
@@ -143,9 +111,9 @@ def test_snapshot_of_a_larger_disk_boots_on_a_server_that_fits(api):
 
 
 @pytest.mark.parametrize(("step", "kind"), [(COLLECTING, "helper"), (DELIVERING, "computer")])
-def test_machine_dies(api, ada, before_step, monkeypatch, step, kind):
+def test_machine_hangs(api, ada, before_step, monkeypatch, step, kind):
     def kill():
-        api.sim.kill(spare(ada, kind).spec.name)
+        api.sim.kill(ada.spare(kind).spec.name, hang=True)
         monkeypatch.setattr(api.controller.settings.cloud, "first_contact_s", 0.2)
 
     before_step(step, kill)
@@ -153,11 +121,6 @@ def test_machine_dies(api, ada, before_step, monkeypatch, step, kind):
     cloud = api.controller.settings.cloud
     patience_s = cloud.first_contact_s
     assert_undone(ada, ada.start("move"), "stopped answering")
-
-
-def test_unhealthy_new_computer(ada, before_step):
-    before_step(DELIVERING, lambda: setattr(spare(ada, "computer"), "sick", True))
-    assert_undone(ada, ada.start("move"), "cannot work")
 
 
 @pytest.mark.parametrize("failures", [1, 1000])
@@ -183,18 +146,66 @@ def test_folder_over_the_limit(ada):
     assert_undone(ada, ada.start("move"), "over 1 MiB compressed", ["move.too-large"])
 
 
-def test_controllers_disk_is_full(api, ada):
-    with tiny_disk(api.controller.files("copies")):
+def test_the_controller_holds_a_helper_to_the_limit(ada, monkeypatch):
+    monkeypatch.setattr(transfer, "pack", lambda home, key, _, note: pack(home, key, 2**40, note))
+    monkeypatch.setattr(computers, "ASK_AGAIN_S", 0)
+    ada.write("video", random.Random(1).randbytes(2**21))
+    assert_undone(ada, ada.start("move"), "keeps failing")
+
+
+def test_a_copy_leaves_the_database_room_on_the_controllers_disk(ada, monkeypatch):
+    nearly_full = SimpleNamespace(total=2**40, free=2**27)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: nearly_full)
+    assert_undone(ada, ada.start("move"), "no room for the copy")
+
+
+def test_the_snapshot_stays_when_the_old_computer_is_lost_too(api, ada, before_step):
+    def spoil():
+        ada.lose_server(ada.first_computer)
+        api.post(f"/operations/{engine.operation_id()}/cancel")
+
+    before_step(COLLECTING, spoil)
+    assert "has not come back" in api.outcome(ada.start("move"))["error"]
+    assert (ada.notices(), ada.purposes()) == (["move.failed"], ["move"])
+    assert "has no computer" in ada.refusal("restart")
+    ada.do("move-back")
+    assert ada.folder() == ada.first_folder
+
+
+@pytest.mark.parametrize("hang", [False, True])
+def test_a_dead_computer_is_reported_and_restarts(api, ada, hang, monkeypatch):
+    monkeypatch.setattr(computers, "SILENT_SHUTDOWN_GRACE_S", 0.1)
+    api.sim.kill(name := ada.computer.spec.name, hang=hang)
+    told = f"computer {name} is not connected; see `fleet employee restart`"
+    wait_until(lambda: told in api.get("/status")["troubles"])
+    ada.ask()
+    ada.do("restart")
+    ada.assert_tidy_and_working()
+    assert ada.computer is ada.first_computer
+
+
+def test_an_employee_left_without_a_computer_is_reported(api, ada):
+    def reported():
+        return f"{ada.name} has no computer" in str(api.get("/status")["troubles"])
+
+    api.sim.cloud.faults.inject("quota", "create_server")
+    assert api.outcome(ada.start("quarantine"))["state"] == "failed"
+    assert reported()
+    ada.do("quarantine")
+    assert not reported()
+
+
+def test_a_paused_employee_moves_and_stays_paused(ada):
+    ada.start("pause")
+    ada.do("move")
+    assert (ada.show()["status"], ada.computer.assignment.active) == ("paused", False)
+    assert ada.folder() == ada.first_folder
+
+
+def test_controllers_disk_is_full(api, ada, monkeypatch):
+    monkeypatch.setattr(uploads, "_KEPT_FREE_BYTES", 0)
+    with full_disk(api.controller.files("copies")):
         assert_undone(ada, ada.start("move"), "no room for the copy")
-
-
-def test_new_computers_disk_is_full(ada, before_step):
-    with ExitStack() as disk:
-        before_step(
-            DELIVERING, lambda: disk.enter_context(tiny_disk(home_of(spare(ada, "computer"))))
-        )
-        before_step("undoing", disk.close)
-        assert_undone(ada, ada.start("move"), "could not be copied")
 
 
 @pytest.mark.parametrize("damage", [lambda copy: copy[:-9], lambda copy: copy[:99] + copy[:98:-1]])
@@ -212,7 +223,7 @@ def test_only_the_moves_own_machines_reach_the_copy(api, ada, before_step):
 
     def pry():
         url = f"{api.url}/machine/copies/{api.get(f'{ada.path}/moves')[0]['id']}"
-        for method, machine in (("GET", bob.computer), ("PUT", spare(ada, "computer"))):
+        for method, machine in (("GET", bob.computer), ("PUT", ada.spare("computer"))):
             answer = api.http.request(method, url, headers=machine.link.http_headers())
             statuses.append(answer.status_code)
 

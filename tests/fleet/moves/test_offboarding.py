@@ -9,7 +9,7 @@ from fleet.offboarding import handover
 from fleet.offboarding.expiry import follow_up
 from fleet.snapshots.expiry import delete_expired
 from tests.fleet.harness import wait_until
-from tests.fleet.moves.workshop import Worker
+from tests.fleet.moves.workshop import DELIVERING, Worker
 
 
 @pytest.fixture(scope="module")
@@ -115,3 +115,30 @@ def test_a_way_back_goes_after_a_week_unless_it_is_the_only_copy(api):
     assert bob.folder() == bob.first_folder
     api.finish(api.request("DELETE", f"/snapshots/{ada.snapshots()[0]['id']}"))
     assert ada.in_cloud("images") == []
+
+
+def test_an_earlier_snapshot_stands_in_when_the_last_disk_was_lost(api):
+    ada = Worker(api)
+    ada.do("move")
+    ada.lose_server(ada.computer)
+    ada.do("offboard")
+    let_pass(api, days=29)
+    assert "no snapshot of" in ada.refusal("restore")
+    api.finish(api.post(f"/snapshots/{ada.snapshots()[0]['id']}/restore"))
+    assert ada.folder() == ada.first_folder
+    ada.assert_tidy_and_working()
+
+
+def test_a_deleted_customer_leaves_no_snapshot_handover_or_copy(api, before_step):
+    api.add_customer("globex")
+    leaver, suspect, mover = (Worker(api, "globex") for _ in range(3))
+    leaver.do("offboard")
+    suspect.do("quarantine")
+    deletions = []
+    before_step(DELIVERING, lambda: deletions.append(api.request("DELETE", "/customers/globex")))
+    assert api.outcome(mover.start("move"))["state"] == "cancelled"
+    api.finish(deletions[0])
+    for worker in (leaver, suspect, mover):
+        assert worker.in_cloud("servers") == worker.in_cloud("images") == []
+    assert api.get("/handovers", name=leaver.name) == []
+    assert not list(api.folder.glob("files/copies/*"))

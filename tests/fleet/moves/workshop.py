@@ -2,20 +2,42 @@
 
 import itertools
 import random
+import subprocess
+import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 from agent_host.moves.courier import Courier
 from core.errors import Refusal
 from core.link import work
 from core.link.messages import Done
 from core.link.moves import CheckHealth, FlushDisk
+from fleet.cloud import resources
 from tests.fleet.harness import wait_until
 
+COLLECTING = "copying the work folder from the helper"
+DELIVERING = "copying the work folder to the new computer"
 PRIVATE = b"the quarterly figures"
+
+
+def each(function, items):
+    with ThreadPoolExecutor(len(items)) as pool:
+        return list(pool.map(function, items))
 
 
 def home_of(machine):
     return machine.disk / "home"
+
+
+@contextmanager
+def full_disk(folder):
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4k", "tmpfs", folder], check=True)
+    try:
+        (folder / "filler").write_bytes(bytes(4096))
+        yield
+    finally:
+        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 def install_daemon(machine, link):
@@ -37,8 +59,11 @@ def install_daemon(machine, link):
             await link.report(work.SessionEnded(session_id=session.id, model_calls=1, **ended))
 
     async def check(_):
-        if getattr(machine, "sick", False):
-            raise Refusal("the employee cannot work on the new computer")
+        try:
+            with tempfile.TemporaryFile(dir=home_of(machine), buffering=0) as probe:
+                probe.write(b"written")
+        except OSError as error:
+            raise Refusal(f"the employee cannot work on the new computer: {error}") from None
         return Done()
 
     Courier(link, home_of(machine), machine.disk, is_active).listen()
@@ -96,6 +121,17 @@ class Worker:
         resources = list(getattr(self.api.sim.cloud, collection).values())
         return [each for each in resources if each.labels.get("fleet/employee") == self.name]
 
+    def spare(self, kind):
+        """The machine of this kind that its operation has made and started, if any."""
+        for server in self.in_cloud("servers"):
+            if server.labels["fleet/kind"] == kind and server.id != self.first_computer.spec.id:
+                return self.api.sim.backend.machines.get(server.id)
+        return None
+
+    def lose_server(self, machine):
+        """As if someone had deleted it in Hetzner's console."""
+        resources.delete(self.api.controller.clouds["main"], "servers", machine.spec.id)
+
     def notices(self):
         events = self.api.get("/events", employee=self.name, type="notice", limit=100)["events"]
         return [event["data"]["kind"] for event in events]
@@ -115,7 +151,8 @@ class Worker:
         assert self.in_cloud("servers")[0].id == self.computer.spec.id
         in_cloud = Counter(image.labels["fleet/snapshot"] for image in self.in_cloud("images"))
         assert in_cloud == Counter(snapshot["id"] for snapshot in self.snapshots())
-        assert not list(self.api.folder.glob("files/copies/*"))
+        for move in self.api.get(f"{self.path}/moves", limit=3):
+            assert not list(self.api.folder.glob(f"files/copies/*{move['id']}*"))
 
         def chat():
             messages = self.api.get(f"{self.path}/messages")
