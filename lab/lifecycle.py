@@ -49,6 +49,12 @@ def require_host() -> None:
         raise Refusal(f"the lab needs more programs: apt-get install {' '.join(missing)}")
 
 
+def _require_own(folder: LabFolder) -> None:
+    """With FLEET_HOME at a checkout or a home folder, `lab` may be somebody's work."""
+    if folder.path.exists() and not folder.lock.exists() and any(folder.path.iterdir()):
+        raise Refusal(f"{folder.path} is not a lab's folder; set FLEET_HOME to another place")
+
+
 def is_up(folder: LabFolder) -> bool:
     if not folder.lock.exists():
         return False
@@ -71,6 +77,7 @@ def up(
     from updater.keyfiles import read_public_key
 
     require_host()
+    _require_own(folder)
     key = read_public_key(release_key).encode() if release_key else None
     started = False
     if not is_up(folder):
@@ -94,6 +101,7 @@ def up(
 def down(folder: LabFolder) -> None:
     """End every process of the lab and delete its files."""
     require_root()
+    _require_own(folder)
     _stop(folder)
     shutil.rmtree(folder.path, ignore_errors=True)
 

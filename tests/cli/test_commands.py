@@ -124,6 +124,15 @@ def test_a_failure_is_trouble_only_until_the_same_thing_succeeds(run, fleet):
     assert "globex failed" not in run("status").stdout
 
 
+@pytest.mark.parametrize("verb", ["up", "down"])
+def test_the_lab_spares_a_folder_called_lab_that_it_did_not_make(run, tmp_path, verb):
+    (notes := tmp_path / "lab" / "notes.txt").parent.mkdir()
+    notes.write_text("mine")
+    done = run("lab", verb, FLEET_URL="", FLEET_TOKEN="")
+    assert "not a lab's folder" in done.stderr
+    assert notes.exists()
+
+
 def test_completion_knows_live_names(run):
     completing = {
         "_FLEET_COMPLETE": "complete_bash",
