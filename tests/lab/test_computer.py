@@ -69,6 +69,12 @@ def test_the_employee_has_no_way_to_privilege_or_to_linger(shell, root):
     assert root("systemctl start user@1000; systemctl is-active user@1000; true") == "inactive\n"
 
 
+def test_an_operators_command_runs_nothing_that_the_employee_planted(shell):
+    shell("cp .bashrc .bashrc.kept; echo 'echo planted' > .bashrc")
+    seen = shell("mv .bashrc.kept .bashrc; grep NoNewPrivs /proc/self/status").stdout
+    assert seen.split() == ["NoNewPrivs:", "1"]
+
+
 def test_the_firewall(shell, root):
     network = IPv4Network(root("jq -r .network /etc/fleet/bootstrap.json").strip())
     attempts = [
