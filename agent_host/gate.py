@@ -22,7 +22,6 @@ class Ending:
     session_id: str
     outcome: Outcome
     chat: bool
-    exit_status: int | None
     # Whether anything of the employee's choosing had run, which might itself cause a failure.
     employee_acted: bool
     # Our own code broke: the daemon raised, or the runner exited by itself without a last word.

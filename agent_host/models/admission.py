@@ -106,7 +106,7 @@ class Admitted:
 
 
 def allowed_models(models: Models) -> list[str]:
-    return list(dict.fromkeys([models.main, models.cheap, *models.others]))
+    return list(dict.fromkeys([models.main, models.cheap]))
 
 
 def admit(body: bytes, models: Models) -> Admitted:

@@ -114,7 +114,7 @@ class Keeper:
         chat = entry.chat or bool(ending.seen)
         acted, crashed = (run.employee_acted, run.crashed) if run else (True, False)
         await self._host.sessions.announce(
-            Ending(ending.session_id, ending.outcome, chat, ending.exit_status, acted, crashed)
+            Ending(ending.session_id, ending.outcome, chat, acted, crashed)
         )
 
 

@@ -68,7 +68,6 @@ class Models(BaseModel):
     base_url: str = "https://openrouter.ai/api/v1"
     main: str
     cheap: str  # For helpers, compaction and the closing self-review.
-    others: list[str] = []
     providers: list[str]
     context_tokens: int = 128_000
 

@@ -24,7 +24,4 @@ ROOMY = 10**10
 def test_only_a_crash_with_no_other_cause_blames_the_release(
     outcome, crashed, employee_acted, free_bytes, evidence
 ):
-    assert (
-        weigh(Ending("session", outcome, False, None, employee_acted, crashed), free_bytes)
-        is evidence
-    )
+    assert weigh(Ending("session", outcome, False, employee_acted, crashed), free_bytes) is evidence
