@@ -134,7 +134,7 @@ class Tenants:
             acme = db.get_one(Employee, ada.id).customer_id
             db.add(Recording(id=session.id, customer_id=acme, **adas))
             later = dict.fromkeys(["deploying_until", "expires_at"], db.now + timedelta(days=1))
-            db.add(Preview(id="prv_1", branch=PRIVATE, files=1, **adas, **later))
+            db.add(Preview(id="prv_1", project="", branch=PRIVATE, files=1, **adas, **later))
         (recordings := self.controller.files("recordings") / acme).mkdir(exist_ok=True)
         (recordings / f"{session.id}.mp4").write_text(PRIVATE)
         (self.controller.files("copies") / "move_1").write_text(PRIVATE)
