@@ -20,6 +20,7 @@ def examine(controller: Controller) -> list[Finding]:
         own.settings_file(controller),
         own.folder(controller),
         own.backups(controller),
+        own.viewer(controller),
         own.address(controller),
         own.public_certificate(controller),
         own.roles_and_tiers(controller),

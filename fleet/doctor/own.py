@@ -16,10 +16,11 @@ from fleet.backups.names import SECRET_KEY_FILE
 from fleet.backups.taking import BackupSettings
 from fleet.certificates import AUTHORITY_KEY_FILE, authority_pem
 from fleet.controller import Controller
-from fleet.doctor.findings import Finding, failed, fine, warning
+from fleet.doctor.findings import Finding, failed, fine, off, warning
 from fleet.employees.tables import Employee, EmployeeState
 from fleet.moves.settings import MoveSettings
 from fleet.releases.shelf import keyring
+from fleet.screen.viewer import require_novnc
 from fleet.settings import SETTINGS_FILE, read_settings
 from fleet.work.settings import WorkSettings
 
@@ -56,6 +57,14 @@ def backups(controller: Controller) -> Iterator[Finding]:
         yield warning("backups", "they are on the controller's own disk", mend)
     else:
         yield fine("backups", f"they go to {place}, on another disk")
+
+
+def viewer(controller: Controller) -> Iterator[Finding]:
+    try:
+        require_novnc(controller)
+        yield fine("screen", "noVNC is installed")
+    except Refusal as refusal:
+        yield off("screen", "nobody can watch an employee's desktop", str(refusal))
 
 
 def settings_file(controller: Controller) -> Iterator[Finding]:

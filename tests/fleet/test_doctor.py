@@ -10,8 +10,9 @@ from typer.testing import CliRunner
 
 from cli import main
 from fleet.doctor.hetzner import judge_types
-from fleet.doctor.own import public_certificate
+from fleet.doctor.own import public_certificate, viewer
 from fleet.doctor.providers import openrouter
+from fleet.screen.viewer import ScreenSettings
 from fleet.settings import PublicName
 from fleet.usage.settings import ModelSettings
 from tests.fleet.services.conftest import office
@@ -57,6 +58,12 @@ def test_a_wrong_secret_is_named_and_never_shown(office, secret, name):
     assert f"fleet secret set {secret}" in found[name]["mend"]
     assert "fleet secret set" not in found[name]["detail"]
     assert "wrong-" not in json.dumps(found)
+
+
+def test_a_missing_viewer_is_found(office, monkeypatch, tmp_path):
+    monkeypatch.setattr(office.api.controller.settings.table(ScreenSettings), "novnc", tmp_path)
+    (finding,) = viewer(office.api.controller)
+    assert (finding.state, "apt install novnc" in finding.mend) == ("off", True)
 
 
 def test_no_credit_and_no_route_are_found(office, monkeypatch):
