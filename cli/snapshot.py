@@ -4,7 +4,7 @@ import typer
 
 from cli import api
 from cli.api import Detach, EmployeeName
-from cli.output import Format, Output, Yes, confirm, show_done, show_list
+from cli.output import Format, Output, Yes, cell, confirm, show_done, show_list
 from core.errors import Refusal
 
 app = typer.Typer(no_args_is_help=True)
@@ -70,7 +70,7 @@ def restore(
 ) -> None:
     """Roll a computer back. The disk that this replaces is snapshotted, and kept for 7 days."""
     snapshot = _find(which)
-    confirm(f"Roll {snapshot['employee']} back to {snapshot['taken_at']}?", yes)
+    confirm(f"Roll {snapshot['employee']} back to {cell(snapshot['taken_at'])}?", yes)
     started = api.post(f"/snapshots/{snapshot['id']}/restore", {"trust_evidence": trust_evidence})
     operation = api.follow(started, detach)
     sentence = f"Restored {snapshot['employee']} from {snapshot['id']}."

@@ -1,5 +1,7 @@
 """Going back: a computer made from a snapshot takes the place of the present one, if any."""
 
+from sqlalchemy import select
+
 from core.link.bootstrap import MachineKind
 from fleet.employees.tables import Employee
 from fleet.errors import Conflict
@@ -12,16 +14,38 @@ from fleet.moves.computers import (
     start_from_snapshot,
 )
 from fleet.moves.replacing import begin, hand_over, settle
-from fleet.moves.tables import MoveKind
+from fleet.moves.tables import Move, MoveKind, MoveState
 from fleet.moves.undoing import undone_on_failure
 from fleet.operations.engine import cancellable, operation
 from fleet.operations.lanes import idle_lane
 from fleet.operations.tables import Operation
+from fleet.snapshots.lookup import newest_snapshot
 from fleet.snapshots.quota import plan_snapshot
 from fleet.snapshots.tables import Snapshot, SnapshotState
 from fleet.snapshots.taking import take_snapshot
 from fleet.store.database import Transaction
-from snapshots.retention import Purpose
+from snapshots.retention import KEPT_FOR, Purpose
+
+
+def way_back(db: Transaction, employee: Employee) -> Snapshot:
+    """The last move's snapshot, unless the computer has been replaced again since.
+
+    Otherwise a repeated command would throw away later work, or undo a quarantine.
+    """
+    if (snapshot := newest_snapshot(db, employee.id, Purpose.MOVE)) is None:
+        raise Conflict(
+            f"{employee.full_name} has no way back: a move's snapshot is kept for "
+            f"{KEPT_FOR[Purpose.MOVE].days} days; see `fleet snapshot list`"
+        )
+    own = select(Move.number).filter_by(employee_id=employee.id)
+    its_move = own.filter_by(snapshot_id=snapshot.id).scalar_subquery()
+    replaced = (Move.state == MoveState.DONE) | (Move.kind == MoveKind.QUARANTINE)
+    if db.scalar(own.where(Move.number > its_move, replaced)):
+        raise Conflict(
+            f"{employee.full_name}'s computer has been replaced since its last move; "
+            f"`fleet snapshot restore {snapshot.id}` goes back all the same"
+        )
+    return snapshot
 
 
 def accept_going_back(

@@ -13,7 +13,7 @@ from fleet.errors import Conflict
 from fleet.gateways.enforcement import await_enforcement
 from fleet.images.catalogue import read_catalogue, version_for_move
 from fleet.moves.computers import disk_holder, server_status
-from fleet.moves.going_back import accept_going_back
+from fleet.moves.going_back import accept_going_back, way_back
 from fleet.moves.move import accept_move
 from fleet.moves.quarantine import accept_quarantine
 from fleet.moves.restart import accept_restart
@@ -24,9 +24,9 @@ from fleet.operations.lanes import idle_lane
 from fleet.operations.routes import OperationView
 from fleet.routing import Anyone, Operator, TheController, View, api_router
 from fleet.settings import Strict
-from fleet.snapshots.lookup import find_snapshot, newest_snapshot
+from fleet.snapshots.lookup import find_snapshot
 from fleet.snapshots.quota import count_others
-from snapshots.retention import KEPT_FOR, Purpose
+from snapshots.retention import Purpose
 
 router = api_router("moves")
 
@@ -81,12 +81,7 @@ def move_back(controller: TheController, caller: Operator, employee: str) -> Ope
     status = _survey(controller, caller, employee)
     with controller.write() as db:
         found = find_employed(db, caller, employee)
-        if (way_back := newest_snapshot(db, found.id, Purpose.MOVE)) is None:
-            raise Conflict(
-                f"{found.full_name} has no way back: a move's snapshot is kept for "
-                f"{KEPT_FOR[Purpose.MOVE].days} days; see `fleet snapshot list`"
-            )
-        started = accept_going_back(db, caller.actor, found, way_back, status)
+        started = accept_going_back(db, caller.actor, found, way_back(db, found), status)
         return OperationView.model_validate(started)
 
 

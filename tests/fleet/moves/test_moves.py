@@ -62,6 +62,7 @@ def test_move_then_back(api, ada):
     assert ada.folder() == ada.first_folder
     assert (home_of(ada.computer) / ".bash_history").exists()
     assert ada.purposes() == ["move", "replaced"]
+    assert "replaced since its last move" in ada.refusal("move-back")
     api.finish(api.post(f"/snapshots/{ada.snapshots()[1]['id']}/restore"))
     assert ada.folder()["later"] == b"after the move"
     ada.assert_tidy_and_working()
@@ -267,6 +268,12 @@ def test_quarantine_overtakes_a_move(api, ada, before_step, step):
     api.finish(started[0])
     ada.assert_tidy_and_working()
     assert (ada.folder(), ada.purposes()) == ({}, ["evidence"])
+
+
+def test_going_back_does_not_undo_a_quarantine(ada):
+    ada.do("move")
+    ada.do("quarantine")
+    assert "replaced since its last move" in ada.refusal("move-back")
 
 
 def test_quarantine_revokes_at_once_and_holds_memory(api, ada):
