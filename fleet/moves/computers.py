@@ -115,8 +115,7 @@ def fit_snapshot(
         tier = controller.settings.tier(db.get_one(Employee, snapshot.employee_id).tier)
     sizes_gb = imaging.disk_sizes_gb(controller.cloud_of(machine.customer_id))
     assert snapshot.disk_gb
-    assert snapshot.server_type
-    wanted = dict.fromkeys([*tier.server_types, snapshot.server_type])
+    wanted = dict.fromkeys(filter(None, [*tier.server_types, snapshot.server_type]))
     fitting = [name for name in wanted if sizes_gb.get(name, 0) >= snapshot.disk_gb]
     if not fitting:
         raise Refusal(f"the tier needs a server type with a disk of {snapshot.disk_gb} GB or more")

@@ -12,7 +12,7 @@ from fleet.machines.lookup import computer_of
 from fleet.operations.engine import unfinished_in
 from fleet.snapshots.lookup import newest_snapshot
 from fleet.snapshots.tables import Snapshot, SnapshotState
-from fleet.snapshots.taking import remove_snapshot, settle_orphan
+from fleet.snapshots.taking import remove_snapshot
 from fleet.store.database import Transaction
 from snapshots.retention import KEPT_FOR, Kept, Purpose, is_due
 
@@ -51,17 +51,3 @@ def delete_expired(controller: Controller) -> None:
             remove_snapshot(controller, snapshot_id)
         except CloudError as error:
             log.warning("snapshot %s is still to be deleted: %s", snapshot_id, error)
-
-
-def settle_orphans(controller: Controller) -> None:
-    taking = select(Snapshot.id, Employee).where(
-        Snapshot.employee_id == Employee.id, Snapshot.state == SnapshotState.TAKING
-    )
-    with controller.read() as db:
-        orphans = [
-            (snapshot_id, employee.customer_id)
-            for snapshot_id, employee in db.execute(taking).all()
-            if not unfinished_in(db, employee.id)
-        ]
-    for orphan in orphans:
-        settle_orphan(controller, *orphan)

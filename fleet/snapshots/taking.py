@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 
 from sqlalchemy import delete
 
@@ -20,10 +21,12 @@ from fleet.operations.engine import cancellable, check_in, operation, step
 from fleet.snapshots.quota import SNAPSHOT_LABEL
 from fleet.snapshots.tables import Snapshot, SnapshotState
 
+PURPOSE_LABEL = "fleet/purpose"
+
 log = logging.getLogger(__name__)
 
 
-def _identity(controller: Controller, snapshot_id: str) -> labels.Labels:
+def identity(controller: Controller, snapshot_id: str) -> labels.Labels:
     return {labels.FLEET: controller.fleet_id, SNAPSHOT_LABEL: snapshot_id}
 
 
@@ -42,30 +45,20 @@ def snapshot_server(controller: Controller, snapshot_id: str, server_id: int) ->
     image = imaging.ensure_snapshot(
         controller.cloud_of(employee.customer_id),
         server_id,
-        _identity(controller, snapshot_id),
-        new_labels(controller, employee.customer) | {labels.EMPLOYEE: employee.name},
+        identity(controller, snapshot_id),
+        new_labels(controller, employee.customer)
+        | {labels.EMPLOYEE: employee.name, PURPOSE_LABEL: snapshot.purpose},
         f"{employee.full_name}: {snapshot.purpose}",
         check_in,
     )
-    _note_taken(controller, snapshot_id, image)
-
-
-def _note_taken(controller: Controller, snapshot_id: str, image: Resource) -> None:
     with controller.write() as db:
-        snapshot = db.get_one(Snapshot, snapshot_id)
-        snapshot.state, snapshot.taken_at = SnapshotState.AVAILABLE, db.now
-        snapshot.image_id, snapshot.size_gb = image["id"], image["image_size"]
-        snapshot.disk_gb = int(image["disk_size"])
+        note_taken(db.get_one(Snapshot, snapshot_id), image, db.now)
 
 
-def settle_orphan(controller: Controller, snapshot_id: str, customer_id: str) -> None:
-    """Its operation was lost in a restore from a backup; the snapshot may well have been taken."""
-    cloud = controller.cloud_of(customer_id)
-    images = resources.labelled(cloud, "images", _identity(controller, snapshot_id))
-    if not images:
-        remove_snapshot(controller, snapshot_id)
-    elif images[0]["status"] == "available":
-        _note_taken(controller, snapshot_id, images[0])
+def note_taken(snapshot: Snapshot, image: Resource, at: datetime) -> None:
+    snapshot.state, snapshot.taken_at = SnapshotState.AVAILABLE, at
+    snapshot.image_id, snapshot.size_gb = image["id"], image["image_size"]
+    snapshot.disk_gb = int(image["disk_size"])
 
 
 def remove_snapshot(controller: Controller, snapshot_id: str) -> None:
@@ -75,7 +68,7 @@ def remove_snapshot(controller: Controller, snapshot_id: str) -> None:
         snapshot.state = SnapshotState.DELETING
         customer_id = db.get_one(Employee, snapshot.employee_id).customer_id
     cloud = controller.cloud_of(customer_id)
-    for image in resources.labelled(cloud, "images", _identity(controller, snapshot_id)):
+    for image in resources.labelled(cloud, "images", identity(controller, snapshot_id)):
         resources.delete(cloud, "images", image["id"])
     with controller.write() as db:
         db.execute(delete(Snapshot).where(Snapshot.id == snapshot_id))

@@ -5,9 +5,11 @@ from prometheus_client import Metric
 from sqlalchemy import select
 
 from fleet.metrics import gauge
+from fleet.signals import RestoredFromBackup
 from fleet.snapshots import routes
-from fleet.snapshots.expiry import delete_expired, settle_orphans
+from fleet.snapshots.expiry import delete_expired
 from fleet.snapshots.quota import SnapshotSettings, room
+from fleet.snapshots.reconciling import adopt_later_snapshots, settle_orphans, start_adopting
 from fleet.snapshots.tables import Snapshot
 from fleet.store.database import Transaction
 from fleet.subject import Chore, Subject
@@ -25,6 +27,11 @@ def _metrics(db: Transaction) -> Iterator[Metric]:
 subject = Subject(
     routers=[routes.router],
     settings=[SnapshotSettings],
-    chores=[Chore(delete_expired, 300, automation=True), Chore(settle_orphans, 300)],
+    chores=[
+        Chore(delete_expired, 300, automation=True),
+        Chore(settle_orphans, 300),
+        Chore(adopt_later_snapshots, 600),
+    ],
+    signal_handlers={RestoredFromBackup: [start_adopting]},
     metrics=[_metrics],
 )

@@ -17,6 +17,7 @@ from fleet.events.publish import tell_manager
 from fleet.initialise import initialise
 from fleet.machines.sweep import sweep
 from fleet.metrics import render_metrics
+from fleet.snapshots.reconciling import adopt_later_snapshots
 from fleet.store.lease import Leader
 from fleet.toml_file import TomlFile
 from tests import postgres
@@ -92,24 +93,34 @@ def lose_the_host(api, monkeypatch, backup, database_url=""):
     return outcome[0]
 
 
-def test_the_work_of_one_who_moved_after_the_backup_is_salvaged(tmp_path, monkeypatch):
+def test_the_work_of_those_who_moved_or_left_after_the_backup_is_salvaged(tmp_path, monkeypatch):
     with running_fleet(tmp_path, chores=False) as api:
         api.sim.backend.programs.append(install_daemon)
         api.add_customer()
-        ada, bob = Worker(api), Worker(api)
+        ada, bob, cy = (Worker(api) for _ in range(3))
         (tmp_path / "backup").write_bytes(api.http.get("/backup").content)
         ada.do("move")
+        cy.do("offboard")
+        bob.do("quarantine")
+        clean = bob.computer.spec.id
         ada.write("later", b"written after the backup")
         latest, server = ada.folder(), ada.computer.spec.id
         lose_the_host(api, monkeypatch, tmp_path / "backup")
 
         assert "has no computer" in ada.refusal("move")
-        for other, complaint in ((server, "no computer of"), (bob.computer.spec.id, "knows")):
-            assert complaint in api.refusal("POST", f"{bob.path}/snapshots", server=other)
+        assert "no computer of" in api.refusal("POST", f"{ada.path}/snapshots", server=clean)
         ada.do("snapshots", server=server)
         api.finish(api.post(f"/snapshots/{ada.snapshots()[0]['id']}/restore"))
         assert ada.folder() == latest
         assert server in api.sim.backend.machines
+        known = ada.computer.spec.id
+        assert "knows" in api.refusal("POST", f"{ada.path}/snapshots", server=known)
+
+        for _ in range(2):
+            adopt_later_snapshots(api.controller)
+        assert (bob.purposes(), cy.purposes()) == (["evidence"], ["manual"])
+        api.finish(api.post(f"/snapshots/{cy.snapshots()[0]['id']}/restore"))
+        assert cy.folder() == cy.first_folder
 
 
 def test_a_restored_controller_asks_for_its_release_and_orders_none_meanwhile(

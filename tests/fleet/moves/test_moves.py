@@ -14,7 +14,7 @@ from fleet.moves.move import accept_move
 from fleet.moves.undoing import abandon_running
 from fleet.operations import engine
 from fleet.signals import RestoredFromBackup
-from fleet.snapshots.expiry import settle_orphans
+from fleet.snapshots.reconciling import settle_orphans
 from fleet.snapshots.tables import Snapshot, SnapshotState
 from snapshots.packing import pack
 from tests.fleet.harness import wait_until
