@@ -4,45 +4,24 @@ import logging
 import time
 from collections.abc import Iterator
 
-from sqlalchemy import select
-
 from core.errors import Refusal
-from core.link.bootstrap import MachineKind
 from core.link.calls import LinkDown
 from core.link.messages import Call, ReplyT
 from core.link.moves import CheckHealth
-from fleet.cloud import imaging, power, resources
+from fleet.cloud import imaging, power
 from fleet.cloud.errors import CloudError, CloudNotFound
 from fleet.cloud.hetzner import Cloud
 from fleet.controller import Controller
 from fleet.employees.tables import Employee
-from fleet.errors import Conflict
 from fleet.machines import lifecycle
-from fleet.machines.lookup import computer_of
 from fleet.machines.tables import Machine
 from fleet.operations.engine import check_in, step
 from fleet.snapshots.tables import Snapshot
-from fleet.store.database import Transaction
-from fleet.work.activity import open_session
 
 SILENT_SHUTDOWN_GRACE_S = 15
 ASK_AGAIN_S = 0.5
-# A computer that is silent for this long has no session left to protect.
-DEAD_AFTER_S = 120
-NO_COMPUTER = (
-    "has no computer; `fleet snapshot restore` brings back a disk, "
-    "and `fleet employee quarantine` gives it a clean one"
-)
 
 log = logging.getLogger(__name__)
-
-
-def disk_holder(db: Transaction, employee_id: str) -> Machine | None:
-    """Between operations, the employee's one computer: even one that a quarantine has revoked."""
-    own = select(Machine).filter_by(
-        employee_id=employee_id, kind=MachineKind.COMPUTER, retiring=False
-    )
-    return db.scalars(own).one_or_none()
 
 
 def server_of(controller: Controller, machine_id: str) -> tuple[Cloud, int]:
@@ -50,31 +29,6 @@ def server_of(controller: Controller, machine_id: str) -> tuple[Cloud, int]:
         machine = db.get_one(Machine, machine_id)
     assert machine.server_id, "BUG: the machine was never started"
     return controller.cloud_of(machine.customer_id), machine.server_id
-
-
-def server_status(controller: Controller, computer: Machine | None) -> str:
-    """Asks the cloud, so call it outside a transaction."""
-    if computer is None or computer.server_id is None:
-        return "gone"
-    cloud = controller.cloud_of(computer.customer_id)
-    server = resources.look_up(cloud, "servers", computer.server_id)
-    return server["status"] if server else "gone"
-
-
-def require_no_session(db: Transaction, employee: Employee, computer: Machine, status: str) -> None:
-    dead = status in ("off", "gone") or db.controller.hub.silence_s(computer.id) > DEAD_AFTER_S
-    if not dead and open_session(db, employee.id):
-        raise Conflict(
-            f"{employee.full_name} is in a work session; wait for its end, or `fleet session stop`"
-        )
-
-
-def resting_computer(db: Transaction, employee: Employee, status: str) -> Machine:
-    """The employee's computer, if it may be shut down now. `status` is that of its server."""
-    if (computer := computer_of(db, employee.id)) is None or status == "gone":
-        raise Conflict(f"{employee.full_name} {NO_COMPUTER}")
-    require_no_session(db, employee, computer, status)
-    return computer
 
 
 @step("shutting the computer down")

@@ -6,13 +6,8 @@ from core.link.bootstrap import MachineKind
 from fleet.employees.tables import Employee
 from fleet.errors import Conflict
 from fleet.machines.lifecycle import await_link, plan_machine, retire_machine
-from fleet.moves.computers import (
-    check_health,
-    disk_holder,
-    require_no_session,
-    shut_down,
-    start_from_snapshot,
-)
+from fleet.moves.computers import check_health, shut_down, start_from_snapshot
+from fleet.moves.lookup import disk_holder, require_no_session
 from fleet.moves.replacing import begin, hand_over, settle
 from fleet.moves.tables import Move, MoveKind, MoveState
 from fleet.moves.undoing import undone_on_failure

@@ -6,8 +6,9 @@ from fleet.employees.tables import Employee
 from fleet.machines.images import image_in
 from fleet.machines.lifecycle import await_link, plan_machine, retire_machine, start_server
 from fleet.machines.tables import Machine
-from fleet.moves.computers import check_health, resting_computer, shut_down, start_from_snapshot
+from fleet.moves.computers import check_health, shut_down, start_from_snapshot
 from fleet.moves.copies import collect_folder, deliver_folder
+from fleet.moves.lookup import resting_computer
 from fleet.moves.replacing import begin, hand_over, settle
 from fleet.moves.tables import MoveKind
 from fleet.moves.undoing import undone_on_failure

@@ -15,8 +15,9 @@ from fleet.employees.tables import Employee, EmployeeState
 from fleet.errors import Conflict
 from fleet.machines.lifecycle import await_link, plan_machine, retire_machine, revoke, start_server
 from fleet.machines.tables import Machine
-from fleet.moves.computers import check_health, disk_holder, server_of
+from fleet.moves.computers import check_health, server_of
 from fleet.moves.copies import find_move
+from fleet.moves.lookup import disk_holder
 from fleet.moves.replacing import begin, hand_over, settle
 from fleet.moves.tables import Move, MoveKind, MoveState
 from fleet.moves.undoing import undone_on_failure

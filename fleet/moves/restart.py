@@ -4,7 +4,8 @@ from fleet.cloud import power
 from fleet.controller import Controller
 from fleet.employees.tables import Employee
 from fleet.machines.lifecycle import await_link
-from fleet.moves.computers import resting_computer, server_of, shut_down
+from fleet.moves.computers import server_of, shut_down
+from fleet.moves.lookup import resting_computer
 from fleet.operations.engine import cancellable, operation, step
 from fleet.operations.lanes import idle_lane
 from fleet.operations.tables import Operation

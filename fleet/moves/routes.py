@@ -12,8 +12,8 @@ from fleet.employees.tables import EmployeeState
 from fleet.errors import Conflict
 from fleet.gateways.enforcement import await_enforcement
 from fleet.images.catalogue import read_catalogue, version_for_move
-from fleet.moves.computers import disk_holder, server_status
 from fleet.moves.going_back import accept_going_back, way_back
+from fleet.moves.lookup import disk_holder, server_status
 from fleet.moves.move import accept_move
 from fleet.moves.quarantine import accept_quarantine
 from fleet.moves.restart import accept_restart

@@ -10,7 +10,7 @@ from fleet.employees.tables import Employee, EmployeeState
 from fleet.machines.tables import Duty, Machine
 from fleet.metrics import gauge
 from fleet.moves import copies, routes
-from fleet.moves.computers import NO_COMPUTER
+from fleet.moves.lookup import NO_COMPUTER
 from fleet.moves.replacing import MOVES_TOPIC
 from fleet.moves.settings import MoveSettings
 from fleet.moves.tables import Move, MoveKind, MoveState

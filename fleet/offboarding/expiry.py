@@ -9,7 +9,7 @@ from fleet.customers.tables import CustomerState
 from fleet.employees.tables import Employee, EmployeeState
 from fleet.journal.chain import CONTROLLER, record
 from fleet.machines.tables import Machine
-from fleet.moves.computers import disk_holder
+from fleet.moves.lookup import disk_holder
 from fleet.offboarding.offboard import accept_offboarding
 from fleet.offboarding.tables import Handover, Offboarding
 from fleet.operations.engine import unfinished_in

@@ -11,7 +11,8 @@ from fleet.employees.tables import Employee, EmployeeState
 from fleet.errors import Conflict
 from fleet.machines.lifecycle import retire_machine
 from fleet.machines.tables import Machine
-from fleet.moves.computers import disk_holder, shut_down
+from fleet.moves.computers import shut_down
+from fleet.moves.lookup import disk_holder
 from fleet.offboarding.handover import write_handover
 from fleet.offboarding.tables import Offboarding
 from fleet.operations.engine import operation, step

@@ -2,8 +2,8 @@
 
 from fleet.employees.tables import Employee, EmployeeState
 from fleet.errors import Conflict
-from fleet.moves.computers import disk_holder
 from fleet.moves.going_back import accept_going_back
+from fleet.moves.lookup import disk_holder
 from fleet.offboarding.tables import Offboarding
 from fleet.operations.lanes import idle_lane
 from fleet.operations.tables import Operation

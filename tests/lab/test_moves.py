@@ -62,13 +62,16 @@ def test_move_survives_a_killed_controller_and_has_a_way_back(lab, ada):
 
 def test_dead_computer_moves_and_its_service_and_packages_come_along(lab, ada):
     before = at_work(lab, ada)
-    lab.exec(ada, "employee service add clock -- sh -c 'touch ~/ticking; exec sleep infinity'")
+    service = "mkdir -p ~/Desktop; touch ~/Desktop/ran-on-$(uname -n); exec sleep infinity"
+    lab.exec(ada, f"employee service add clock -- sh -c '{service}'")
     lab.exec(ada, "employee install lab-hello")
     lab.fleet("lab", "kill", "computer", ada)
     lab.fleet("move", ada)
     assert lab.fleet("session", "run", ada, "--", "lab-hello").stdout == "hello from apt\n"
     assert at_work(lab, ada) == before
-    wait_until(lambda: not lab.exec(ada, "test -e ticking", check=False).returncode, "the service")
+    wait_until(lambda: not lab.exec(ada, "pgrep -x sleep", check=False).returncode, "the service")
+    # The old computer and the new one, but not the helper.
+    assert len(lab.exec(ada, "ls Desktop").stdout.split()) == 2
 
 
 def test_dead_computer_restarts(lab, ada):

@@ -80,6 +80,20 @@ def test_only_one_machine_is_ever_active(ada, before_step):
     assert seen == [False, False]
 
 
+def test_the_machines_of_a_move_reach_only_the_controller(api, before_step):
+    ada, seen = Worker(api, sites=["example.com"]), []
+
+    def look():
+        clients = api.gateway().policy.clients
+        for machine in (ada.first_computer, ada.spare("computer"), ada.spare("helper")):
+            client = clients[machine.wiring.attachments[0].address]
+            seen.append((client.sites, client.daemon_sites))
+
+    before_step(COLLECTING, look)
+    ada.do("move")
+    assert seen == [([], ["localhost"])] * 3
+
+
 @pytest.mark.parametrize("hang", [False, True])
 def test_dead_computer_moves(api, ada, hang, monkeypatch):
     monkeypatch.setattr(computers, "SILENT_SHUTDOWN_GRACE_S", 0.1)
