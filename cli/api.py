@@ -4,28 +4,20 @@ import getpass
 import os
 import re
 import ssl
-import sys
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import quote
 
 import httpx
-import typer
 
 from cli.contexts import Context, current_context
-from cli.output import plain, say
 from core.errors import Refusal
 from core.unix_socket import short_address
 
 TIMEOUT = httpx.Timeout(60, connect=10)
-# How long a wait for an operation outlasts a controller that is restarting.
-RESTART_PATIENCE_S = 120
-
-Detach = Annotated[bool, typer.Option("--detach", help="Start it, and do not wait.")]
 
 _for_life = ExitStack()
 
@@ -51,13 +43,17 @@ def trust(context: Context) -> ssl.SSLContext:
         raise Refusal("the context's CA is not a PEM certificate; add the context again") from None
 
 
-@cache
-def client() -> httpx.Client:
-    context = current_context()
-    headers = {
+def credentials(context: Context) -> dict[str, str]:
+    return {
         "Authorization": f"Bearer {context.token}",
         "Fleet-Person": quote(os.environ.get("FLEET_PERSON") or getpass.getuser()),
     }
+
+
+@cache
+def client() -> httpx.Client:
+    context = current_context()
+    headers = credentials(context)
     if context.socket is None:
         return httpx.Client(
             base_url=context.url, headers=headers, timeout=TIMEOUT, verify=trust(context)
@@ -78,6 +74,18 @@ def segment(name: str) -> str:
     if not name.strip(". "):
         raise Refusal("give a name")
     return quote(name.strip().replace("/", ":"), safe=":", errors="replace")
+
+
+def employee_path(name: str, *below: str) -> str:
+    return "/".join(["/employees", segment(name), *below])
+
+
+def customer_path(name: str, *below: str) -> str:
+    return "/".join(["/customers", segment(name), *below])
+
+
+def given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 @contextmanager
@@ -118,67 +126,8 @@ def request(method: str, path: str, **options: Any) -> Any:
 
 
 def get(path: str, **query: Any) -> Any:
-    return request("GET", path, params={k: v for k, v in query.items() if v is not None})
+    return request("GET", path, params=given(**query))
 
 
 def post(path: str, body: object = None) -> Any:
     return request("POST", path, json=body)
-
-
-def follow(operation: dict[str, Any], detach: bool = False) -> dict[str, Any]:
-    """Wait for an operation, with its progress on stderr, and refuse if it does not succeed."""
-    if detach:
-        say(f"Started; `fleet operation wait {operation['id']}` follows it.")
-        return operation
-    reached_at = time.monotonic()
-    shown = operation["progress"] if operation["state"] == "queued" else None
-    try:
-        while operation["state"] in ("queued", "running"):
-            if operation["progress"] != shown:
-                shown = operation["progress"]
-                print(f"  {plain(shown)}", file=sys.stderr)
-            try:
-                operation = get(f"/operations/{operation['id']}", seen=shown)
-                reached_at = time.monotonic()
-            except Unreachable:
-                if time.monotonic() - reached_at > RESTART_PATIENCE_S:
-                    raise
-                time.sleep(0.5)
-    except KeyboardInterrupt:
-        say(f"\nThe work goes on; `fleet operation wait {operation['id']}` follows it.")
-        raise typer.Exit(130) from None
-    if operation["state"] != "done":
-        raise Refusal(f"{operation['kind']} {operation['target']}: {operation['error']}")
-    return operation
-
-
-def complete_employee(incomplete: str) -> list[str]:
-    return _names("/employees", incomplete)
-
-
-def complete_customer(incomplete: str) -> list[str]:
-    return _names("/customers", incomplete)
-
-
-def _names(path: str, incomplete: str) -> list[str]:
-    try:
-        rows = request("GET", path, timeout=2)
-    except Refusal:
-        return []
-    names = {row["name"] for row in rows}
-    if "/" in incomplete:
-        names = {f"{row.get('customer')}/{row['name']}" for row in rows}
-    return sorted(name for name in names if name.startswith(incomplete))
-
-
-EmployeeName = Annotated[
-    str,
-    typer.Argument(
-        metavar="EMPLOYEE", help="A name, or customer/name.", autocompletion=complete_employee
-    ),
-]
-CustomerName = Annotated[str, typer.Argument(metavar="CUSTOMER", autocompletion=complete_customer)]
-CustomerFilter = Annotated[
-    str | None,
-    typer.Option("--customer", help="Only this customer's.", autocompletion=complete_customer),
-]

@@ -4,7 +4,9 @@ from typing import Annotated, Any
 import typer
 
 from cli import api
-from cli.output import Format, Output, Yes, confirm, say, show_list
+from cli.asking import Yes, confirm
+from cli.output import Format, Output, say, show_list
+from cli.waiting import follow
 from core.errors import Refusal
 
 TIMEOUT_S = 900
@@ -54,7 +56,7 @@ def _await_all(operations: list[dict[str, Any]]) -> None:
     for operation in operations:
         say(f"{operation['kind']} {operation['target']}")
         try:
-            api.follow(operation)
+            follow(operation)
         except api.Unreachable:
             raise
         except Refusal as failure:

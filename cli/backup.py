@@ -75,11 +75,11 @@ def restore(
     from fleet.serve import SOCKET_FILE
 
     folder = controller_folder(folder)
+    socket = f"{UNIX}{folder / SOCKET_FILE}"
     with editing_contexts() as contexts:
         secret = read_secret_key(key)
         restored = restoring.restore(file, secret, folder, getpass.getuser(), database_url)
-        contexts.known[context] = Context(f"{UNIX}{folder / SOCKET_FILE}", restored.token)
-        contexts.selected = context
+        contexts.select_new(context, Context(socket, restored.token))
     say(f"Restored {folder} as it was at {restored.last_act_at:%Y-%m-%d %H:%M %Z}.")
     for operation in restored.dropped_operations:
         say(f"Under way at that time, and not resumed: {operation}")

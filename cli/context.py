@@ -3,8 +3,9 @@ from typing import Annotated
 
 import typer
 
+from cli.asking import read_secret
 from cli.contexts import context_names, editing_contexts, make_context, overrides, read_contexts
-from cli.output import Format, Output, read_secret, say, show_list
+from cli.output import Format, Output, say, show_list
 
 app = typer.Typer(no_args_is_help=True)
 

@@ -3,17 +3,16 @@ from typing import Annotated
 import typer
 
 from cli import api
-from cli.api import CustomerName, Detach
-from cli.output import Format, Output, Yes, confirm, show_done, show_list, show_one
+from cli.api import customer_path
+from cli.arguments import CustomerName, Detach
+from cli.asking import Yes, confirm
+from cli.output import Format, Output, show_done, show_list, show_one
+from cli.waiting import see_through
 
 app = typer.Typer(no_args_is_help=True)
 
 STANDBY_HELP = "Keep a second gateway in another location, ready to take over."
 TIME_ZONE_HELP = "Where the customer's day begins, such as Europe/Sofia."
-
-
-def _path(name: str) -> str:
-    return f"/customers/{api.segment(name)}"
 
 
 @app.command()
@@ -29,11 +28,9 @@ def add(
 ) -> None:
     """Give a new customer a network, a gateway and a public address."""
     body = {"name": name, "standby": standby, "time_zone": time_zone, "project": project}
-    operation = api.follow(api.post("/customers", body), detach)
-    if detach:
-        return show_done(operation, output, operation["id"])
-    added = api.get(_path(operation["target"]))
-    return show_done(
+    operation = see_through(api.post("/customers", body), detach, output)
+    added = api.get(customer_path(operation["target"]))
+    show_done(
         added, output, f"Added {added['name']}; its public address is {added['public_address']}."
     )
 
@@ -48,7 +45,7 @@ def list_customers(output: Output = Format.TABLE) -> None:
 @app.command()
 def show(name: CustomerName, output: Output = Format.TABLE) -> None:
     """Show one customer."""
-    show_one(api.get(_path(name)), output)
+    show_one(api.get(customer_path(name)), output)
 
 
 @app.command("set")
@@ -60,20 +57,20 @@ def set_customer(
 ) -> None:
     """Change a customer's standby or time zone."""
     body = {"standby": standby, "time_zone": time_zone}
-    show_one(api.request("PATCH", _path(name), json=body), output)
+    show_one(api.request("PATCH", customer_path(name), json=body), output)
 
 
 @app.command()
 def lock(name: CustomerName, output: Output = Format.TABLE) -> None:
     """Suspend all of a customer's employees."""
-    locked = api.post(f"{_path(name)}/lock")
+    locked = api.post(customer_path(name, "lock"))
     show_done(locked, output, f"Locked {locked['name']}.")
 
 
 @app.command()
 def unlock(name: CustomerName, output: Output = Format.TABLE) -> None:
     """Lift the lock. Employees that were paused or suspended by themselves stay so."""
-    unlocked = api.post(f"{_path(name)}/unlock")
+    unlocked = api.post(customer_path(name, "unlock"))
     show_done(unlocked, output, f"Unlocked {unlocked['name']}.")
 
 
@@ -82,10 +79,10 @@ def delete(
     name: CustomerName, yes: Yes = False, detach: Detach = False, output: Output = Format.TABLE
 ) -> None:
     """Delete a customer, with its employees, their work, its address and every record."""
-    found = api.get(_path(name))
+    found = api.get(customer_path(name))
     confirm(
         f"Delete {found['name']}, its {found['employees']} employees and all their work, for good?",
         yes,
     )
-    operation = api.follow(api.request("DELETE", _path(found["id"])), detach)
-    show_done(operation, output, operation["id"] if detach else f"Deleted {found['name']}.")
+    operation = see_through(api.request("DELETE", customer_path(found["id"])), detach, output)
+    show_done(operation, output, f"Deleted {found['name']}.")

@@ -3,10 +3,14 @@ from typing import Annotated, Any
 import typer
 
 from cli import api
-from cli.api import CustomerFilter, Detach, EmployeeName
+from cli.api import employee_path, given
+from cli.arguments import CustomerFilter, Detach, EmployeeName, complete_customer
 from cli.output import Format, Output, show_done, show_list, show_one
+from cli.waiting import see_through
 
 app = typer.Typer(no_args_is_help=True)
+
+SHOWN_FIRST = ("name", "customer", "status", "session", "not_working_because", "next_work_at")
 
 Role = Annotated[str | None, typer.Option(help="A role from the settings.")]
 Tier = Annotated[str | None, typer.Option(help="A tier from the settings.")]
@@ -23,20 +27,20 @@ ToolGroups = Annotated[
 ]
 
 
-def _path(name: str) -> str:
-    return f"/employees/{api.segment(name)}"
+def _show(employee: dict[str, Any], output: Format) -> None:
+    show_one(dict.fromkeys(key for key in SHOWN_FIRST if key in employee) | employee, output)
 
 
 def _terms(shifts: list[str] | None, **others: Any) -> dict[str, Any]:
     if shifts and [shift.strip().lower() for shift in shifts] == ["always"]:
         shifts = []
-    return {key: value for key, value in {"shifts": shifts, **others}.items() if value is not None}
+    return given(shifts=shifts, **others)
 
 
 @app.command()
 def hire(
     name: str,
-    customer: Annotated[str, typer.Option(autocompletion=api.complete_customer)],
+    customer: Annotated[str, typer.Option(autocompletion=complete_customer)],
     role: Role = None,
     tier: Tier = None,
     manager: Manager = None,
@@ -69,13 +73,9 @@ def hire(
         sites=sites,
         continue_from=continue_from,
     )
-    operation = api.follow(api.post("/employees", terms), detach)
-    if detach:
-        return show_done(operation, output, operation["id"])
-    hired = api.get(_path(operation["target"]))
-    return show_done(
-        hired, output, f"Hired {operation['target']} ({hired['role']}, {hired['tier']})."
-    )
+    operation = see_through(api.post("/employees", terms), detach, output)
+    hired = api.get(employee_path(operation["target"]))
+    show_done(hired, output, f"Hired {operation['target']} ({hired['role']}, {hired['tier']}).")
 
 
 @app.command("list")
@@ -89,7 +89,7 @@ def list_employees(customer: CustomerFilter = None, output: Output = Format.TABL
 @app.command()
 def show(name: EmployeeName, output: Output = Format.TABLE) -> None:
     """Show an employee: its terms, its computer, and why it is or is not working."""
-    show_one(api.get(_path(name)), output)
+    _show(api.get(employee_path(name)), output)
 
 
 @app.command("set")
@@ -118,7 +118,7 @@ def set_terms(
     )
     if not terms:
         raise typer.BadParameter("give at least one option to change")
-    show_one(api.request("PATCH", _path(name), json=terms), output)
+    _show(api.request("PATCH", employee_path(name), json=terms), output)
 
 
 @app.command()
@@ -140,6 +140,6 @@ def resume(name: EmployeeName, output: Output = Format.TABLE) -> None:
 
 
 def _change_status(name: str, verb: str, output: Format) -> None:
-    employee = api.post(f"{_path(name)}/{verb}")
+    employee = api.post(employee_path(name, verb))
     sentence = f"{employee['customer']}/{employee['name']} is {employee['status']}."
     show_done(employee, output, sentence)

@@ -6,18 +6,15 @@ from typing import Annotated, Any
 import typer
 
 from cli import api
-from cli.api import CustomerFilter
+from cli.arguments import CustomerFilter, EmployeeFilter
 from cli.output import Format, Output, cell, say, show_list
+from cli.waiting import LONG_POLL_S
 
 app = typer.Typer(no_args_is_help=True)
 
 COLUMNS = ["cursor", "timestamp", "customer", "employee", "type", "data"]
-LONG_POLL_S = 30
 RETRY_S = 1
 
-EmployeeFilter = Annotated[
-    str | None, typer.Option(help="Only this employee's.", autocompletion=api.complete_employee)
-]
 Types = Annotated[list[str] | None, typer.Option("--type", help="Only this type; repeatable.")]
 After = Annotated[int | None, typer.Option(help="Start after this cursor; 0 is the oldest kept.")]
 

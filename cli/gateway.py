@@ -1,14 +1,16 @@
 import typer
 
 from cli import api
-from cli.api import CustomerName, Detach
+from cli.api import customer_path
+from cli.arguments import CustomerName, Detach
 from cli.output import Format, Output, show_done, show_json, show_list, show_one
+from cli.waiting import see_through
 
 app = typer.Typer(no_args_is_help=True)
 
 
 def _path(customer: str) -> str:
-    return f"/customers/{api.segment(customer)}/gateways"
+    return customer_path(customer, "gateways")
 
 
 @app.command("list")
@@ -32,12 +34,12 @@ def show(customer: CustomerName, output: Output = Format.TABLE) -> None:
 @app.command()
 def replace(customer: CustomerName, detach: Detach = False, output: Output = Format.TABLE) -> None:
     """Build a new gateway, move the addresses to it, then delete the old one."""
-    operation = api.follow(api.post(f"{_path(customer)}/replace"), detach)
-    show_done(operation, output, operation["id"] if detach else "The new gateway is in charge.")
+    operation = see_through(api.post(f"{_path(customer)}/replace"), detach, output)
+    show_done(operation, output, "The new gateway is in charge.")
 
 
 @app.command()
 def failover(customer: CustomerName, detach: Detach = False, output: Output = Format.TABLE) -> None:
     """Let the standby take over. Open connections are cut."""
-    operation = api.follow(api.post(f"{_path(customer)}/failover"), detach)
-    show_done(operation, output, operation["id"] if detach else "The standby is in charge.")
+    operation = see_through(api.post(f"{_path(customer)}/failover"), detach, output)
+    show_done(operation, output, "The standby is in charge.")

@@ -4,8 +4,10 @@ from typing import Annotated, Any
 import typer
 
 from cli import api
-from cli.api import Detach
-from cli.output import Format, Output, Yes, confirm, say, show_done, show_json, show_list, show_one
+from cli.arguments import Detach, live
+from cli.asking import Yes, confirm
+from cli.output import Format, Output, say, show_done, show_json, show_list, show_one
+from cli.waiting import see_through
 from core.clock import Clock
 
 UPLOAD_SILENCE_S = 600
@@ -15,7 +17,9 @@ app = typer.Typer(no_args_is_help=True)
 Folder = Annotated[
     Path | None, typer.Argument(metavar="[DIR]", help="[default: the latest build, in the cache]")
 ]
-Version = Annotated[str, typer.Argument(help="From `fleet image list`.")]
+Version = Annotated[
+    str, typer.Argument(help="From `fleet image list`.", autocompletion=live("/images", "version"))
+]
 
 
 def _or_default(folder: Path | None) -> Path:
@@ -55,12 +59,10 @@ def upload(folder: Folder = None, detach: Detach = False, output: Output = Forma
     with (folder / DISK_FILE).open("rb") as file:
         path = f"/image-disks/{built.file_sha256}"
         api.request("PUT", path, content=file, timeout=UPLOAD_SILENCE_S)
-    operation = api.follow(api.post("/images", built.model_dump()), detach)
-    if detach:
-        return show_done(operation, output, operation["id"])
+    see_through(api.post("/images", built.model_dump()), detach, output)
     image = next(each for each in api.get("/images") if each["version"] == built.version)
     advice = "New machines boot it" if image["current"] else "See `fleet image promote`"
-    return show_done(image, output, f"Uploaded image {built.version}. {advice}.")
+    show_done(image, output, f"Uploaded image {built.version}. {advice}.")
 
 
 @app.command("list")
@@ -71,11 +73,11 @@ def list_images(output: Output = Format.TABLE) -> None:
 
 
 @app.command()
-def delete(version: Version, yes: Yes = False) -> None:
+def delete(version: Version, yes: Yes = False, output: Output = Format.TABLE) -> None:
     """Delete an image, to free its place in the snapshot quota."""
     confirm(f"Delete image {version}?", yes)
     api.request("DELETE", f"/images/{api.segment(version)}")
-    print("Deleted.")
+    show_done({"name": version}, output, "Deleted.")
 
 
 @app.command()

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from cli import api
-from cli.api import CustomerFilter
+from cli.arguments import CustomerFilter
 from cli.output import Format, Output, show_list
 
 app = typer.Typer()

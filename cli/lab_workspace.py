@@ -5,7 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from cli import api
-from cli.api import CustomerName, EmployeeName
+from cli.api import customer_path, employee_path
+from cli.arguments import CustomerName, EmployeeName
 from cli.contexts import Choice
 from cli.output import Format, Output, show_done, show_one
 from lab.client import LabClient
@@ -25,7 +26,7 @@ def _workspace(method: str, path: str, body: object = None) -> Any:
 
 
 def _own_name(customer: str) -> str:
-    return str(api.get(f"/customers/{api.segment(customer)}")["name"])
+    return str(api.get(customer_path(customer))["name"])
 
 
 @app.command()
@@ -48,7 +49,7 @@ def task(
     output: Output = Format.TABLE,
 ) -> None:
     """Assign a task. The workspace sends the employee an event."""
-    found = api.get(f"/employees/{api.segment(employee)}")
+    found = api.get(employee_path(employee))
     wanted = {"employee": found["name"], "title": title, "details": details, "urgent": urgent}
     made = _workspace("POST", f"{found['customer']}/tasks", wanted)
     show_done(made, output, f"Assigned task {made['number']} to {found['name']}.")
@@ -57,7 +58,7 @@ def task(
 @app.command()
 def say(employee: EmployeeName, text: str) -> None:
     """Send a message from the workspace. The reply comes to it as an event."""
-    found = api.get(f"/employees/{api.segment(employee)}")
+    found = api.get(employee_path(employee))
     _workspace("POST", f"{found['customer']}/messages", {"employee": found["name"], "text": text})
     typer.echo("Sent.")
 

@@ -4,9 +4,10 @@ from typing import Annotated
 import typer
 
 from cli import api
-from cli.api import CustomerName, EmployeeName
-from cli.output import Format, Output, Yes, confirm, plain, say, show_done, show_json, show_list
-from cli.work import TextFile, employee_path, given, read_text
+from cli.api import customer_path, employee_path, given
+from cli.arguments import CustomerName, EmployeeName
+from cli.asking import TextFile, Yes, confirm, read_text
+from cli.output import Format, Output, plain, say, show_done, show_json, show_list
 
 VERSION_COLUMNS = ["number", "at", "author", "remark"]
 
@@ -97,7 +98,7 @@ def brief(
     output: Output = Format.TABLE,
 ) -> None:
     """Print or replace the company brief, with which all of a customer's sessions open."""
-    path = f"/customers/{api.segment(customer)}/brief"
+    path = customer_path(customer, "brief")
     if file:
         saved = api.request("PUT", path, json={"text": _read_replacement(file, yes)})
         return show_done(saved, output, "Saved.")

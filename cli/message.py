@@ -4,9 +4,11 @@ from typing import Annotated
 import typer
 
 from cli import api
-from cli.api import EmployeeName
+from cli.api import employee_path, given
+from cli.arguments import EmployeeName
+from cli.asking import read_text
 from cli.output import Format, Output, say, show_done
-from cli.work import employee_path, given, poll, read_text
+from cli.waiting import poll
 from core.errors import Refusal
 
 app = typer.Typer()

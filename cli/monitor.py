@@ -3,13 +3,20 @@ from typing import Annotated
 import typer
 
 from cli import api
-from cli.api import CustomerFilter, EmployeeName
-from cli.event import EmployeeFilter
+from cli.api import employee_path
+from cli.arguments import CustomerFilter, EmployeeFilter, EmployeeName, live
 from cli.output import Format, Output, show_done, show_list, show_one
 
 app = typer.Typer(no_args_is_help=True)
 
-MonitorId = Annotated[str, typer.Argument(metavar="ID", help="As `fleet monitor list` shows it.")]
+MonitorId = Annotated[
+    str,
+    typer.Argument(
+        metavar="ID",
+        autocompletion=live("/monitors", "id"),
+        help="As `fleet monitor list` shows it.",
+    ),
+]
 
 
 @app.command()
@@ -24,7 +31,7 @@ def add(
 ) -> None:
     """Watch a site every 2 minutes, or a repository every 5. A failure wakes the employee."""
     wanted = {"url": url, "expect": expect, "repository": repo}
-    monitor = api.post(f"/employees/{api.segment(employee)}/monitors", wanted)
+    monitor = api.post(employee_path(employee, "monitors"), wanted)
     show_done(
         monitor, output, f"{monitor['employee']} covers {monitor['target']} ({monitor['id']})."
     )
@@ -47,7 +54,7 @@ def show(monitor: MonitorId, output: Output = Format.TABLE) -> None:
 
 
 @app.command()
-def remove(monitor: MonitorId) -> None:
+def remove(monitor: MonitorId, output: Output = Format.TABLE) -> None:
     """Stop watching."""
     api.request("DELETE", f"/monitors/{api.segment(monitor)}")
-    print("Removed the monitor.")
+    show_done({"id": monitor}, output, "Removed the monitor.")

@@ -3,8 +3,10 @@ from typing import Annotated, Any
 import typer
 
 from cli import api
-from cli.api import Detach, EmployeeName
+from cli.api import employee_path
+from cli.arguments import Detach, EmployeeName
 from cli.output import Format, Output, plain, show_done, show_list
+from cli.waiting import see_through
 
 LEFT_BEHIND_SHOWN = 10
 
@@ -29,14 +31,12 @@ def move(
     """Move an employee, with its work folder, to a new computer. Its old one may be dead."""
     if back + history + (image is not None) > 1:
         raise typer.BadParameter("give only one of --back, --image and --history")
-    path = f"/employees/{api.segment(name)}"
+    path = employee_path(name)
     if history:
         columns = ["started_at", "kind", "state", "from_version", "to_version", "reason"]
         return show_list(api.get(f"{path}/moves"), columns, output, "It has never moved.")
     started = api.post(f"{path}/move-back") if back else api.post(f"{path}/move", {"image": image})
-    operation = api.follow(started, detach)
-    if detach:
-        return show_done(operation, output, operation["id"])
+    operation = see_through(started, detach, output)
     (done,) = api.get(f"{path}/moves", limit=1)
     where = f"{operation['target']} is on a new computer, with image {done['to_version']}."
     if back:

@@ -3,19 +3,19 @@
 import typer
 
 from cli import api
-from cli.api import Detach, EmployeeName
-from cli.output import Format, Output, Yes, confirm, show_done, show_list
+from cli.api import employee_path
+from cli.arguments import Detach, EmployeeName
+from cli.asking import Yes, confirm
+from cli.output import Format, Output, show_done, show_list
+from cli.waiting import see_through
 from core.errors import Refusal
 
 app = typer.Typer()
 
 
 def _run(name: str, verb: str, detach: bool, output: Format, outcome: str) -> None:
-    path = f"/employees/{api.segment(name)}"
-    operation = api.follow(api.post(f"{path}/{verb}"), detach)
-    if detach:
-        return show_done(operation, output, operation["id"])
-    return show_done(api.get(path), output, f"{operation['target']} {outcome}")
+    operation = see_through(api.post(employee_path(name, verb)), detach, output)
+    show_done(api.get(employee_path(name)), output, f"{operation['target']} {outcome}")
 
 
 @app.command()

@@ -3,11 +3,13 @@ from typing import Annotated
 import typer
 
 from cli import api
+from cli.arguments import live
 from cli.output import Format, Output, show_done, show_list, show_one
+from cli.waiting import follow
 
 app = typer.Typer(no_args_is_help=True)
 
-OperationId = Annotated[str, typer.Argument(metavar="ID")]
+OperationId = Annotated[str, typer.Argument(metavar="ID", autocompletion=live("/operations", "id"))]
 
 
 def _path(operation_id: str) -> str:
@@ -37,7 +39,7 @@ def show(operation_id: OperationId, output: Output = Format.TABLE) -> None:
 @app.command()
 def wait(operation_id: OperationId, output: Output = Format.TABLE) -> None:
     """Follow an operation to its end. Exit 1 unless it succeeds."""
-    operation = api.follow(api.get(_path(operation_id)))
+    operation = follow(api.get(_path(operation_id)))
     show_done(operation, output, f"{operation['kind']} {operation['target']}: done.")
 
 

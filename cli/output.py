@@ -1,7 +1,6 @@
 """Printing. Whatever people and employees wrote reaches the terminal as plain text."""
 
 import json
-import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,8 +8,6 @@ from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
-
-from core.errors import Refusal
 
 # Control characters, and those that hide or reorder text.
 _UNSAFE = re.compile(
@@ -27,7 +24,6 @@ class Format(StrEnum):
 Output = Annotated[
     Format, typer.Option("--output", "-o", case_sensitive=False, help="How to print the result.")
 ]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 Row = Mapping[str, Any]
 
@@ -106,19 +102,3 @@ def show_done(value: Any, output: Format, sentence: str) -> None:
         show_json(value)
     else:
         print(plain(sentence, lines=True))
-
-
-def confirm(question: str, yes: bool) -> None:
-    if yes:
-        return
-    if not os.isatty(0):
-        raise Refusal(f"{question} There is no terminal to ask on; pass --yes.")
-    if not typer.confirm(plain(question, lines=True), err=True):
-        raise Refusal("nothing was changed")
-
-
-def read_secret(prompt: str) -> str:
-    """From standard input, so that it shows in no process list or shell history."""
-    if sys.stdin.isatty():
-        return str(typer.prompt(prompt, hide_input=True, err=True))
-    return sys.stdin.buffer.read(1 << 20).decode("utf-8-sig", errors="replace")

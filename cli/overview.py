@@ -76,7 +76,7 @@ def metrics() -> None:
 
 @freeze_app.command()
 def freeze() -> None:
-    """Halt healing, sweeps, rollouts and moves. Commands that you give still work."""
+    """Halt healing, sweeps, rollouts, routines and moves. Commands that you give still work."""
     api.post("/freeze")
     say("Automation is frozen.")
 

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 import typer
 
 from cli import api
-from cli.api import CustomerName, EmployeeName
+from cli.api import customer_path, employee_path
+from cli.arguments import CustomerName, EmployeeName, complete_employee, live
 from cli.output import Format, Output, show_done, show_list, show_one
 from cli.repo import RepositoryName
 
@@ -27,7 +28,7 @@ def _switch(path: str, position: Position) -> Any:
 def grant(
     repository: RepositoryName,
     employees: Annotated[
-        list[str], typer.Argument(metavar="EMPLOYEE...", autocompletion=api.complete_employee)
+        list[str], typer.Argument(metavar="EMPLOYEE...", autocompletion=complete_employee)
     ],
     push: Annotated[bool, typer.Option(help="Approve pushes.")] = True,
     merge: Annotated[
@@ -50,7 +51,10 @@ def list_permissions(output: Output = Format.TABLE) -> None:
 
 @app.command()
 def revoke(
-    permission_id: Annotated[str, typer.Argument(metavar="ID")], output: Output = Format.TABLE
+    permission_id: Annotated[
+        str, typer.Argument(metavar="ID", autocompletion=live("/permissions", "id"))
+    ],
+    output: Output = Format.TABLE,
 ) -> None:
     """End a permission. Its unused approvals go to a person."""
     api.request("DELETE", f"/permissions/{api.segment(permission_id)}")
@@ -60,20 +64,20 @@ def revoke(
 @app.command()
 def trust(customer: CustomerName, position: Switch, output: Output = Format.TABLE) -> None:
     """Let a customer's employees earn trust, which approves pushes and vetted sites."""
-    switched = _switch(f"/customers/{api.segment(customer)}/trust", position)
+    switched = _switch(customer_path(customer, "trust"), position)
     show_done(switched, output, f"Trust is {position} for {customer}.")
 
 
 @app.command()
 def level(employee: EmployeeName, output: Output = Format.TABLE) -> None:
     """Show an employee's level of trust, and why it is no higher."""
-    show_one(api.get(f"/employees/{api.segment(employee)}/trust"), output)
+    show_one(api.get(employee_path(employee, "trust")), output)
 
 
 @app.command()
 def hold(employee: EmployeeName, position: Switch, output: Output = Format.TABLE) -> None:
     """Keep an employee from being trusted, until 30 days after the hold is off."""
-    show_one(_switch(f"/employees/{api.segment(employee)}/trust/hold", position), output)
+    show_one(_switch(employee_path(employee, "trust/hold"), position), output)
 
 
 @app.command()

@@ -3,9 +3,9 @@ from typing import Annotated
 import typer
 
 from cli import api
-from cli.api import CustomerFilter
-from cli.event import EmployeeFilter
-from cli.output import Format, Output, Yes, confirm, show_list
+from cli.arguments import CustomerFilter, EmployeeFilter, live
+from cli.asking import Yes, confirm
+from cli.output import Format, Output, show_done, show_list
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -21,8 +21,12 @@ def list_previews(
 
 
 @app.command()
-def delete(preview: Annotated[str, typer.Argument(metavar="ID")], yes: Yes = False) -> None:
+def delete(
+    preview: Annotated[str, typer.Argument(metavar="ID", autocompletion=live("/previews", "id"))],
+    yes: Yes = False,
+    output: Output = Format.TABLE,
+) -> None:
     """Take a preview down now."""
     confirm(f"Take the preview {preview} down?", yes)
     api.request("DELETE", f"/previews/{api.segment(preview)}")
-    print("The preview is gone.")
+    show_done({"id": preview}, output, "The preview is gone.")

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 import typer
 
 from cli import api
-from cli.output import Format, Output, read_secret, say, show_done, show_list
+from cli.asking import read_secret
+from cli.output import Format, Output, say, show_done, show_list
 from core.clock import Clock
 from core.errors import Refusal
 from updater import archives, authoring, keyfiles, trust

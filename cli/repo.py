@@ -3,17 +3,15 @@ from typing import Annotated
 import typer
 
 from cli import api
-from cli.api import EmployeeName
-from cli.output import Format, Output, Yes, confirm, show_done, show_list
+from cli.api import employee_path
+from cli.arguments import EmployeeName, OptionalEmployee
+from cli.asking import Yes, confirm
+from cli.output import Format, Output, show_done, show_list
 from core.policy.push import normalise_repository
 
 app = typer.Typer(no_args_is_help=True)
 
 RepositoryName = Annotated[str, typer.Argument(metavar="OWNER/NAME", help="Or its address.")]
-
-
-def _path(employee: str) -> str:
-    return f"/employees/{api.segment(employee)}"
 
 
 @app.command()
@@ -30,7 +28,7 @@ def link(
 ) -> None:
     """Let an employee clone a repository and ask to push. Link again to change its marks."""
     body = {"repository": repository, "client": client, "person_always": person_always}
-    linked = api.post(f"{_path(employee)}/repositories", body)
+    linked = api.post(employee_path(employee, "repositories"), body)
     show_done(linked, output, f"{employee} can now: git clone https://github.com/{linked['name']}")
 
 
@@ -40,13 +38,13 @@ def unlink(
 ) -> None:
     """End an employee's access to a repository, and its open requests there."""
     name = normalise_repository(repository)
-    api.request("DELETE", f"{_path(employee)}/repositories/{name}")
+    api.request("DELETE", employee_path(employee, "repositories", name))
     show_done({"name": name}, output, f"Unlinked {name} from {employee}.")
 
 
 @app.command("list")
 def list_repositories(
-    employee: Annotated[str | None, typer.Argument(autocompletion=api.complete_employee)] = None,
+    employee: OptionalEmployee = None,
     output: Output = Format.TABLE,
 ) -> None:
     """List linked repositories."""
@@ -57,7 +55,7 @@ def list_repositories(
 @app.command("open")
 def open_github(employee: EmployeeName, yes: Yes = False, output: Output = Format.TABLE) -> None:
     """Open GitHub to the employee itself, not just to its daemon. This gets round approvals."""
-    path = f"{_path(employee)}/github"
+    path = employee_path(employee, "github")
     confirm(f"{api.get(path)['opening_allows']}\nOpen GitHub to {employee}?", yes)
     access = api.request("PUT", path, json={"open": True})
     show_done(access, output, f"GitHub is open to {employee}. {access['opening_allows']}")
@@ -66,5 +64,5 @@ def open_github(employee: EmployeeName, yes: Yes = False, output: Output = Forma
 @app.command("close")
 def close_github(employee: EmployeeName, output: Output = Format.TABLE) -> None:
     """Keep GitHub for the daemon alone again."""
-    access = api.request("PUT", f"{_path(employee)}/github", json={"open": False})
+    access = api.request("PUT", employee_path(employee, "github"), json={"open": False})
     show_done(access, output, f"GitHub is closed to {employee}.")

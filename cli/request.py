@@ -3,12 +3,14 @@ from typing import Annotated, Any
 import typer
 
 from cli import api
-from cli.api import CustomerFilter, EmployeeName
+from cli.arguments import CustomerFilter, EmployeeFilter, EmployeeName, live
 from cli.output import Format, Output, plain, show_done, show_json, show_list, show_one
 
 app = typer.Typer(no_args_is_help=True)
 
-RequestId = Annotated[str, typer.Argument(metavar="ID")]
+RequestId = Annotated[
+    str, typer.Argument(metavar="ID", autocompletion=live("/requests", "id", limit=100))
+]
 Reason = Annotated[str, typer.Option(help="The employee reads this.")]
 # In the text above the change, these would only repeat it.
 _REPEATED = ("change", "place", "commits", "known_objections")
@@ -28,7 +30,7 @@ def _given(fields: dict[str, Any]) -> dict[str, Any]:
 @app.command("list")
 def list_requests(
     pending: Annotated[bool, typer.Option("--pending", help="Only those that wait.")] = False,
-    employee: Annotated[str | None, typer.Option(autocompletion=api.complete_employee)] = None,
+    employee: EmployeeFilter = None,
     customer: CustomerFilter = None,
     limit: int = 1000,
     output: Output = Format.TABLE,

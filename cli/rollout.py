@@ -4,8 +4,10 @@ from typing import Annotated, Any
 import typer
 
 from cli import api
-from cli.api import CustomerFilter
-from cli.output import Format, Output, Yes, cell, confirm, plain, say, show_json, show_list
+from cli.arguments import CustomerFilter, complete_employee, live
+from cli.asking import Yes, confirm
+from cli.output import Format, Output, cell, plain, say, show_json, show_list
+from cli.waiting import get_patiently
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -24,9 +26,14 @@ Wait = Annotated[
 
 @app.command()
 def start(
-    version: str,
+    version: Annotated[str, typer.Argument(autocompletion=live("/releases", "version"))],
     first: Annotated[
-        str | None, typer.Option(metavar="EMPLOYEE", help="Who goes first; default: an idle one.")
+        str | None,
+        typer.Option(
+            metavar="EMPLOYEE",
+            autocompletion=complete_employee,
+            help="Who goes first; default: an idle one.",
+        ),
     ] = None,
     customer: CustomerFilter = None,
     soak: Annotated[
@@ -72,7 +79,7 @@ def _finish(rollout: dict[str, Any], wait: bool, output: Format, goal: str = "do
         if shown != (progress := _progress(rollout)):
             say(shown := progress)
         time.sleep(POLL_S)
-        rollout = api.get(LATEST)
+        rollout = get_patiently(LATEST)
     _show(rollout, output)
     if wait and rollout["state"] != goal:
         raise typer.Exit(1)

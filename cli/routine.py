@@ -5,13 +5,21 @@ from urllib.parse import quote
 import typer
 
 from cli import api
-from cli.api import EmployeeName
-from cli.output import Format, Output, Yes, cell, confirm, show_done, show_list, show_one
-from cli.work import employee_path, given, read_text
+from cli.api import employee_path, given
+from cli.arguments import EmployeeName, live
+from cli.asking import Yes, confirm, read_text
+from cli.output import Format, Output, cell, show_done, show_list, show_one
 
 app = typer.Typer(no_args_is_help=True)
 
-Routine = Annotated[str, typer.Argument(metavar="ROUTINE", help="Its title or id.")]
+Routine = Annotated[
+    str,
+    typer.Argument(
+        metavar="ROUTINE",
+        help="Its title or id.",
+        autocompletion=live("/employees/{employee}/routines", "id"),
+    ),
+]
 Brief = Annotated[str | None, typer.Option(help="What to do.")]
 BriefFile = Annotated[Path | None, typer.Option(help="Read the brief from a file, or - for stdin.")]
 Zone = Annotated[str | None, typer.Option("--time-zone", help="[default: the customer's]")]

@@ -10,7 +10,8 @@ from urllib.parse import urlsplit
 import typer
 
 from cli import api
-from cli.api import EmployeeName
+from cli.api import employee_path
+from cli.arguments import EmployeeName
 from cli.contexts import Context, current_context
 from cli.output import Format, Output, say, show_done, show_list
 from core.durable import replacing
@@ -36,7 +37,7 @@ def screen(
 ) -> None:
     """Watch an employee's desktop in a browser, and take it over."""
     asked = {"seconds": minutes * 60, "may_take_over": not watch_only}
-    made = api.post(f"/employees/{api.segment(employee)}/screen-links", asked)
+    made = api.post(employee_path(employee, "screen-links"), asked)
     if link or output is Format.JSON:
         show_done(made, output, made["url"])
     else:
@@ -81,7 +82,7 @@ async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> Non
 @recording_app.command("list")
 def list_recordings(employee: EmployeeName, output: Output = Format.TABLE) -> None:
     """List the recorded work sessions (ses_…) and take-overs (tak_…) of the last 14 days."""
-    rows = api.get(f"/employees/{api.segment(employee)}/recordings")
+    rows = api.get(employee_path(employee, "recordings"))
     show_list(rows, ["id", "created_at", "size_bytes"], output, "No recordings.")
 
 
@@ -92,7 +93,7 @@ def save(
     """Save a recording as an MP4 file."""
     if file.exists():
         raise Refusal(f"{file} exists; name another file")
-    path = f"/employees/{api.segment(employee)}/recordings/{api.segment(recording)}"
+    path = employee_path(employee, "recordings", api.segment(recording))
     with api.stream("GET", path) as reply, replacing(file) as saved:
         saved.writelines(reply.iter_bytes())
     say(f"Saved {file}.")

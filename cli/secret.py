@@ -4,15 +4,17 @@ from typing import Annotated
 import typer
 
 from cli import api
+from cli.arguments import live
+from cli.asking import read_secret
 from cli.controller import Folder, controller_folder, local_actor
-from cli.output import Format, Output, read_secret, say, show_list
+from cli.output import Format, Output, say, show_list
 
 app = typer.Typer(no_args_is_help=True)
 
 
 @app.command("set")
 def set_secret(
-    name: str,
+    name: Annotated[str, typer.Argument(autocompletion=live("/secrets"))],
     folder: Annotated[
         Path | None,
         typer.Option("--dir", help="Write to this controller's folder, not through its API."),

@@ -7,9 +7,10 @@ from typing import Annotated
 import typer
 
 from cli import api
-from cli.api import Detach, EmployeeName
+from cli.api import employee_path, given
+from cli.arguments import Detach, EmployeeName, OptionalEmployee, complete_employee
 from cli.output import Format, Output, cell, plain, say, show_done, show_json, show_list, show_one
-from cli.work import employee_path, given, poll
+from cli.waiting import poll
 from core.errors import Refusal
 
 STOP_TIMEOUT_S = 30
@@ -17,7 +18,12 @@ STOP_TIMEOUT_S = 30
 app = typer.Typer(no_args_is_help=True)
 
 Session = Annotated[
-    str, typer.Argument(metavar="SESSION", help="An id, or an employee for its latest session.")
+    str,
+    typer.Argument(
+        metavar="SESSION",
+        help="An id, or an employee for its latest session.",
+        autocompletion=complete_employee,
+    ),
 ]
 Limit = Annotated[int, typer.Option(min=1, max=1000, help="How many of the latest to show.")]
 
@@ -103,7 +109,7 @@ def wake(
 
 @app.command("list")
 def list_sessions(
-    employee: Annotated[str | None, typer.Argument(autocompletion=api.complete_employee)] = None,
+    employee: OptionalEmployee = None,
     running: Annotated[bool, typer.Option("--running", help="Only those that are open.")] = False,
     limit: Limit = 50,
     output: Output = Format.TABLE,

@@ -16,7 +16,8 @@ from websockets.exceptions import ConnectionClosed, WebSocketException
 from websockets.sync.client import ClientConnection, connect, unix_connect
 
 from cli import api
-from cli.api import EmployeeName
+from cli.api import employee_path
+from cli.arguments import EmployeeName
 from cli.contexts import current_context
 from core.errors import Refusal
 from core.shell_stream import CHUNK_BYTES, Channel, Start
@@ -58,8 +59,8 @@ def log_in(employee: EmployeeName) -> None:
 @contextmanager
 def _dial(employee: str, start: Start) -> Iterator[ClientConnection]:
     context = current_context()
-    path = f"/v1/employees/{api.segment(employee)}/shell"
-    headers = {"Authorization": f"Bearer {context.token}"}
+    path = "/v1" + employee_path(employee, "shell")
+    headers = api.credentials(context)
     with ExitStack() as stack:
         try:
             if context.socket:

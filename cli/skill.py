@@ -5,16 +5,20 @@ from typing import Annotated
 import typer
 
 from cli import api
-from cli.api import EmployeeName
+from cli.api import employee_path, given
+from cli.arguments import EmployeeName, live
+from cli.asking import Yes, confirm, read_text
 from cli.memory import VERSION_COLUMNS
-from cli.output import Format, Output, Yes, confirm, show_done, show_list
-from cli.work import employee_path, given, read_text
+from cli.output import Format, Output, show_done, show_list
 from core.errors import Refusal
 
 ENTRY = "SKILL.md"
 MAX_FOLDER_ENTRIES = 1000
 
 app = typer.Typer(no_args_is_help=True)
+
+
+Skill = Annotated[str, typer.Argument(autocompletion=live("/employees/{employee}/skills"))]
 
 
 def _path(employee: str, name: str, *below: str) -> str:
@@ -48,7 +52,7 @@ def list_skills(employee: EmployeeName, output: Output = Format.TABLE) -> None:
 @app.command()
 def show(
     employee: EmployeeName,
-    name: str,
+    name: Skill,
     version: Annotated[int | None, typer.Option(help="An earlier one.")] = None,
     output: Output = Format.TABLE,
 ) -> None:
@@ -84,14 +88,14 @@ def give(
 
 
 @app.command()
-def history(employee: EmployeeName, name: str, output: Output = Format.TABLE) -> None:
+def history(employee: EmployeeName, name: Skill, output: Output = Format.TABLE) -> None:
     """List a skill's versions."""
     show_list(api.get(_path(employee, name, "versions")), VERSION_COLUMNS, output, "No versions.")
 
 
 @app.command()
 def remove(
-    employee: EmployeeName, name: str, yes: Yes = False, output: Output = Format.TABLE
+    employee: EmployeeName, name: Skill, yes: Yes = False, output: Output = Format.TABLE
 ) -> None:
     """Remove a skill. Its versions stay in the history."""
     confirm(f"Remove the skill {name}?", yes)

@@ -3,8 +3,11 @@ from typing import Annotated
 import typer
 
 from cli import api
-from cli.api import Detach, EmployeeName
-from cli.output import Format, Output, Yes, cell, confirm, show_done, show_list
+from cli.api import employee_path
+from cli.arguments import Detach, EmployeeName, OptionalEmployee, live
+from cli.asking import Yes, confirm
+from cli.output import Format, Output, cell, show_done, show_list
+from cli.waiting import see_through
 from core.errors import Refusal
 
 app = typer.Typer(no_args_is_help=True)
@@ -27,17 +30,15 @@ def create(
 ) -> None:
     """Snapshot an employee's computer while it runs. It is kept until you delete it."""
     order = {"note": note, "server": server}
-    started = api.post(f"/employees/{api.segment(name)}/snapshots", order)
-    operation = api.follow(started, detach)
-    if detach:
-        return show_done(operation, output, operation["id"])
+    started = api.post(employee_path(name, "snapshots"), order)
+    see_through(started, detach, output)
     taken = [row for row in api.get("/snapshots", employee=name) if row["purpose"] == "manual"][-1]
-    return show_done(taken, output, f"Took snapshot {taken['id']} of {taken['employee']}.")
+    show_done(taken, output, f"Took snapshot {taken['id']} of {taken['employee']}.")
 
 
 @app.command("list")
 def list_snapshots(
-    name: Annotated[str | None, typer.Argument(metavar="[EMPLOYEE]")] = None,
+    name: OptionalEmployee = None,
     output: Output = Format.TABLE,
 ) -> None:
     """List snapshots, oldest first."""
@@ -45,7 +46,10 @@ def list_snapshots(
     show_list(api.get("/snapshots", employee=name), columns, output, "No snapshots.")
 
 
-Which = Annotated[list[str], typer.Argument(metavar="[EMPLOYEE] SNAPSHOT")]
+Which = Annotated[
+    list[str],
+    typer.Argument(metavar="[EMPLOYEE] SNAPSHOT", autocompletion=live("/snapshots", "id")),
+]
 
 
 def _find(words: list[str]) -> dict[str, str]:
@@ -72,9 +76,9 @@ def restore(
     snapshot = _find(which)
     confirm(f"Roll {snapshot['employee']} back to {cell(snapshot['taken_at'])}?", yes)
     started = api.post(f"/snapshots/{snapshot['id']}/restore", {"trust_evidence": trust_evidence})
-    operation = api.follow(started, detach)
+    operation = see_through(started, detach, output)
     sentence = f"Restored {snapshot['employee']} from {snapshot['id']}."
-    show_done(operation, output, operation["id"] if detach else sentence)
+    show_done(operation, output, sentence)
 
 
 @app.command()
@@ -91,5 +95,5 @@ def delete(
     snapshot = _find(which)
     confirm(f"Delete {snapshot['employee']}'s {snapshot['purpose']} snapshot for good?", yes)
     started = api.request("DELETE", f"/snapshots/{snapshot['id']}", params={"force": force})
-    operation = api.follow(started, detach)
-    show_done(operation, output, operation["id"] if detach else f"Deleted {snapshot['id']}.")
+    operation = see_through(started, detach, output)
+    show_done(operation, output, f"Deleted {snapshot['id']}.")

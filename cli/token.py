@@ -5,7 +5,9 @@ from typing import Annotated
 import typer
 
 from cli import api
-from cli.output import Format, Output, Yes, confirm, say, show_done, show_list
+from cli.arguments import complete_customer, live
+from cli.asking import Yes, confirm
+from cli.output import Format, Output, say, show_done, show_list
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -23,9 +25,7 @@ def create(
     scope: Annotated[Scope, typer.Option(case_sensitive=False)] = Scope.READ_ONLY,
     customer: Annotated[
         str | None,
-        typer.Option(
-            help="The one customer that it may see.", autocompletion=api.complete_customer
-        ),
+        typer.Option(help="The one customer that it may see.", autocompletion=complete_customer),
     ] = None,
     days: Annotated[int, typer.Option(help="How long it lasts.")] = 365,
     output: Output = Format.TABLE,
@@ -45,7 +45,7 @@ def list_tokens(output: Output = Format.TABLE) -> None:
 
 @app.command()
 def revoke(
-    token_id: Annotated[str, typer.Argument(metavar="ID")],
+    token_id: Annotated[str, typer.Argument(metavar="ID", autocompletion=live("/tokens", "id"))],
     yes: Yes = False,
     output: Output = Format.TABLE,
 ) -> None:

@@ -3,13 +3,21 @@ from typing import Annotated
 import typer
 
 from cli import api
-from cli.api import CustomerName, EmployeeName
-from cli.output import Format, Output, Yes, confirm, read_secret, show_done, show_list
-from cli.work import employee_path
+from cli.api import customer_path, employee_path
+from cli.arguments import CustomerName, EmployeeName, live
+from cli.asking import Yes, confirm, read_secret
+from cli.output import Format, Output, show_done, show_list
 
 app = typer.Typer(no_args_is_help=True)
 
-Group = Annotated[str, typer.Argument(metavar="GROUP", help="See `fleet tool list`.")]
+Group = Annotated[
+    str,
+    typer.Argument(
+        metavar="GROUP",
+        help="See `fleet tool list`.",
+        autocompletion=live("/employees/{employee}/tool-groups"),
+    ),
+]
 Server = Annotated[str, typer.Argument(metavar="SERVER", help="See `fleet tool servers`.")]
 
 
@@ -66,7 +74,7 @@ def remove(
 def connect(customer: CustomerName, url: str, output: Output = Format.TABLE) -> None:
     """Relay a workspace's MCP server to the customer's sessions. Its token is read from stdin."""
     body = {"url": url, "token": read_secret("The workspace's token").strip()}
-    found = api.request("PUT", f"/customers/{api.segment(customer)}/workspace", json=body)
+    found = api.request("PUT", customer_path(customer, "workspace"), json=body)
     show_done(found, output, f"Connected. It offers: {', '.join(found['tools']) or 'no tools'}.")
 
 
@@ -74,5 +82,5 @@ def connect(customer: CustomerName, url: str, output: Output = Format.TABLE) -> 
 def disconnect(customer: CustomerName, yes: Yes = False, output: Output = Format.TABLE) -> None:
     """Stop relaying a workspace's tools, and forget its token."""
     confirm(f"Disconnect the workspace of {customer}?", yes)
-    gone = api.request("DELETE", f"/customers/{api.segment(customer)}/workspace")
+    gone = api.request("DELETE", customer_path(customer, "workspace"))
     show_done(gone, output, "Disconnected.")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cli import api
-from cli.api import CustomerFilter
+from cli.arguments import CustomerFilter, OptionalEmployee
 from cli.output import Format, say, show_list
 
 app = typer.Typer()
@@ -38,7 +38,7 @@ Day = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="A UTC 
 
 @app.command()
 def usage(
-    employee: Annotated[str | None, typer.Argument(autocompletion=api.complete_employee)] = None,
+    employee: OptionalEmployee = None,
     by: Annotated[Grouping, typer.Option(case_sensitive=False)] = Grouping.EMPLOYEE,
     customer: CustomerFilter = None,
     month: Annotated[

@@ -4,9 +4,10 @@ from typing import Annotated, Any
 import typer
 
 from cli import api
-from cli.api import EmployeeName
-from cli.output import Format, Output, Yes, cell, confirm, show_done, show_list, show_one
-from cli.work import employee_path, given
+from cli.api import employee_path, given
+from cli.arguments import EmployeeName, live
+from cli.asking import Yes, confirm
+from cli.output import Format, Output, cell, show_done, show_list, show_one
 
 TEST_TIMEOUT_S = 90
 MINUTES_IN = {"": 1, "m": 1, "h": 60, "d": 24 * 60}
@@ -25,6 +26,9 @@ Every = Annotated[
     int | None, typer.Option(parser=minutes, metavar="SPAN", help="15m or more. [default: 1h]")
 ]
 COMMAND_HELP = "For /bin/sh, as one word. It reports by exiting 0 with output."
+
+
+Watcher = Annotated[str, typer.Argument(autocompletion=live("/employees/{employee}/watchers"))]
 
 
 def _path(employee: str, name: str, *below: str) -> str:
@@ -59,7 +63,7 @@ def list_watchers(employee: EmployeeName, output: Output = Format.TABLE) -> None
 @app.command("set")
 def change(
     employee: EmployeeName,
-    name: str,
+    name: Watcher,
     command: Annotated[str | None, typer.Option(help=COMMAND_HELP)] = None,
     every: Every = None,
     output: Output = Format.TABLE,
@@ -71,7 +75,7 @@ def change(
 
 
 @app.command("test")
-def try_out(employee: EmployeeName, name: str, output: Output = Format.TABLE) -> None:
+def try_out(employee: EmployeeName, name: Watcher, output: Output = Format.TABLE) -> None:
     """Run a watcher now, without waking the employee. Exits 1 if it fails."""
     run = api.request("POST", _path(employee, name, "test"), timeout=TEST_TIMEOUT_S)
     show_one(run | {"would_wake": bool(run["output"]) and not run["exit_status"]}, output)
@@ -79,27 +83,27 @@ def try_out(employee: EmployeeName, name: str, output: Output = Format.TABLE) ->
 
 
 @app.command()
-def runs(employee: EmployeeName, name: str, output: Output = Format.TABLE) -> None:
+def runs(employee: EmployeeName, name: Watcher, output: Output = Format.TABLE) -> None:
     """List a watcher's latest runs."""
     columns = ["at", "is_test", "exit_status", "output", "errors"]
     show_list(api.get(_path(employee, name, "runs")), columns, output, "It has not run yet.")
 
 
 @app.command()
-def pause(employee: EmployeeName, name: str, output: Output = Format.TABLE) -> None:
+def pause(employee: EmployeeName, name: Watcher, output: Output = Format.TABLE) -> None:
     """Pause a watcher."""
     _report(api.request("PATCH", _path(employee, name), json={"paused": True}), output)
 
 
 @app.command()
-def resume(employee: EmployeeName, name: str, output: Output = Format.TABLE) -> None:
+def resume(employee: EmployeeName, name: Watcher, output: Output = Format.TABLE) -> None:
     """Let a paused watcher run again."""
     _report(api.request("PATCH", _path(employee, name), json={"paused": False}), output)
 
 
 @app.command()
 def remove(
-    employee: EmployeeName, name: str, yes: Yes = False, output: Output = Format.TABLE
+    employee: EmployeeName, name: Watcher, yes: Yes = False, output: Output = Format.TABLE
 ) -> None:
     """Remove a watcher."""
     confirm(f"Remove the watcher {name}?", yes)

@@ -3,14 +3,16 @@ from typing import Annotated, Any
 import typer
 
 from cli import api
-from cli.api import CustomerName
-from cli.output import Format, Output, Yes, confirm, show_done, show_list, show_one
+from cli.api import customer_path
+from cli.arguments import CustomerName
+from cli.asking import Yes, confirm
+from cli.output import Format, Output, show_done, show_list, show_one
 
 app = typer.Typer(no_args_is_help=True)
 
 
 def _path(customer: str) -> str:
-    return f"/customers/{api.segment(customer)}/webhook"
+    return customer_path(customer, "webhook")
 
 
 def _with_secret(sentence: str, webhook: dict[str, Any]) -> str:
@@ -63,8 +65,8 @@ def retry(customer: CustomerName, output: Output = Format.TABLE) -> None:
 
 
 @app.command()
-def remove(customer: CustomerName, yes: Yes = False) -> None:
+def remove(customer: CustomerName, yes: Yes = False, output: Output = Format.TABLE) -> None:
     """Stop delivering a customer's events. They can still be read with `fleet event`."""
     confirm(f"Remove {customer}'s webhook and forget its secret?", yes)
     api.request("DELETE", _path(customer))
-    print("Removed the webhook.")
+    show_done({"name": customer}, output, "Removed the webhook.")

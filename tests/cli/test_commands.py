@@ -116,6 +116,12 @@ def test_a_context_is_not_overwritten_by_another_controllers(run, fleet, tmp_pat
     assert not (tmp_path / "new").exists()
 
 
+def test_a_detached_operation_prints_its_id_to_wait_for(run):
+    started = run("customer", "add", "initech", "--detach")
+    assert started.returncode == 0
+    assert run("operation", "wait", started.stdout.strip()).stdout.endswith("initech: done.\n")
+
+
 def test_a_failure_is_trouble_only_until_the_same_thing_succeeds(run, fleet):
     fleet.sim.cloud.faults.inject("quota", operation="create_network")
     assert run("customer", "add", "globex").returncode == 1
@@ -133,10 +139,23 @@ def test_the_lab_spares_a_folder_called_lab_that_it_did_not_make(run, tmp_path, 
     assert notes.exists()
 
 
-def test_completion_knows_live_names(run):
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("site list a", "ada"),
+        ("session logs acme/", "acme/ada"),
+        ("employee hire bob --customer a", "acme"),
+        ("tool off ada ter", "terminal"),
+        ("site remove ada open", "openrouter.ai"),
+        ("secret set HC", "HCLOUD_TOKEN"),
+        ("--context nowhere site list a", ""),
+    ],
+)
+def test_completion_knows_live_names(run, typed, offered):
     completing = {
         "_FLEET_COMPLETE": "complete_bash",
-        "COMP_WORDS": "fleet site list a",
-        "COMP_CWORD": "3",
+        "COMP_WORDS": f"fleet {typed}",
+        "COMP_CWORD": str(len(typed.split())),
     }
-    assert run(**completing).stdout.split() == ["ada"]
+    done = run(**completing)
+    assert (done.stdout.strip(), done.stderr) == (offered, "")
