@@ -36,6 +36,7 @@ MACHINES_PER_CUSTOMER = 10
 IDLE_S = 30
 WAKES = 300
 WAKES_PER_S = 10
+SCRAPE_EVERY_S = 15
 
 
 class Wakes:
@@ -101,7 +102,10 @@ def measure_wakes(api: PatientApi, wakes: Wakes) -> None:
         sent_at[employee_id] = time.monotonic()
         api.post(f"/employees/{employee_id}/messages", text="Hello")
 
-    for employee_id in random.Random(1).sample(employees, min(WAKES, len(employees))):
+    chosen = random.Random(1).sample(employees, min(WAKES, len(employees)))
+    for number, employee_id in enumerate(chosen):
+        if number % (SCRAPE_EVERY_S * WAKES_PER_S) == 0:
+            threading.Thread(target=api.http.get, args=[f"{api.url}/metrics"]).start()
         threading.Thread(target=send, args=[employee_id]).start()
         time.sleep(1 / WAKES_PER_S)
     wait_until(lambda: sent_at.keys() <= wakes.woken_at.keys())

@@ -23,7 +23,8 @@ def journal(
 ) -> None:
     """Search the record of every act and decision, newest first."""
     if verify:
-        chains = api.request("GET", "/journal/verify", timeout=None)
+        chosen = {"customer": customer} if customer else {}
+        chains = api.request("GET", "/journal/verify", params=chosen, timeout=None)
         rows = [chain | {"intact": not chain["faults"]} for chain in chains]
         show_list(rows, ["name", "intact", "faults"], output, "No chains.")
         raise typer.Exit(any(chain["faults"] for chain in chains))

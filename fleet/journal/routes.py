@@ -59,11 +59,15 @@ def search_journal(
 
 
 @router.get("/journal/verify")
-def verify_journal(controller: TheController, caller: Anyone) -> list[ChainCheck]:
+def verify_journal(
+    controller: TheController, caller: Anyone, customer: str | None = None
+) -> list[ChainCheck]:
     with controller.read() as db:
         customers = select(Customer.name, Customer.id).where(caller.own(Customer.id))
+        if customer:
+            customers = customers.where(Customer.id == find_customer(db, caller, customer).id)
         chains = [(name, chain) for name, chain in db.execute(customers.order_by(Customer.name))]
-        if caller.customer_id is None:
+        if caller.customer_id is None and not customer:
             chains.insert(0, ("(the fleet)", FLEET_CHAIN))
         return [
             ChainCheck(name=name, faults=list(find_tampering(db, chain))) for name, chain in chains

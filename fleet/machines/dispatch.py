@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from core.errors import Refusal
 from core.link import frames
 from core.link.messages import Message
+from fleet.employees.tables import Employee
 from fleet.errors import Unauthenticated
 from fleet.machines.tables import Machine
 from fleet.store.database import Transaction
@@ -40,6 +41,8 @@ class Dispatch:
     def desired_state(self, machine_id: str) -> dict[str, frames.Body]:
         with self._controller.read() as db:
             machine = _standing(db, machine_id)
+            # Several sections ask for it, and a row is remembered only while something holds it.
+            _employee = machine.employee_id and db.get(Employee, machine.employee_id)
             sections = [describe(db, machine) for describe in self._sections]
         return {frames.name_of(each): frames.body_of(each) for each in sections if each is not None}
 

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from sqlalchemy import select
+
 from fleet.employees.tables import Employee, Halt
 from fleet.employees.terms import Terms
 from fleet.machines.lookup import acting_employee
@@ -18,7 +20,7 @@ from fleet.work import closing, tool_groups
 from fleet.work.activity import open_session, shifts_of
 from fleet.work.scheduler import HALT_WORDS, consider
 from fleet.work.shifts import Shift, parse_shifts
-from fleet.work.tables import Schedule
+from fleet.work.tables import Schedule, Wake
 
 
 def shifts_after(schedule: Schedule, terms: Terms) -> tuple[Shift, ...]:
@@ -65,5 +67,7 @@ def may_work(db: Transaction, signal: EmployeeResumed | KeyReady) -> None:
 
 
 def connected(db: Transaction, signal: MachineConnected) -> None:
-    if employee := acting_employee(db, signal.machine):
+    # After a restart every machine connects at once, and most have nothing to do.
+    any_work = select(Wake.id).filter_by(employee_id=signal.machine.employee_id).limit(1)
+    if db.scalar(any_work) and (employee := acting_employee(db, signal.machine)):
         consider(db, employee, connecting=True)
