@@ -1,7 +1,7 @@
 """Compares the cloud with the database.
 
 What a failed operation left is removed. Anything else unknown is reported and never touched: after
-a restore from an old backup it may be somebody's computer.
+a restore from an old backup it may be somebody's computer. A frozen controller only reports.
 """
 
 import json
@@ -19,7 +19,7 @@ from fleet.machines.lifecycle import ready_to_go, remove_machine
 from fleet.machines.tables import Duty, Machine
 from fleet.operations.tables import UNFINISHED, Operation, OperationState
 from fleet.store.database import Transaction
-from fleet.store.facts import read_fact, write_fact
+from fleet.store.facts import is_frozen, read_fact, write_fact
 
 SWEPT = ("servers", "floating_ips", "networks")
 STRAYS = "strays"
@@ -27,7 +27,7 @@ STRAYS = "strays"
 
 def sweep(controller: Controller) -> None:
     with controller.read() as db:
-        retiring = db.scalars(ready_to_go()).all()
+        retiring = [] if is_frozen(db) else db.scalars(ready_to_go()).all()
         if not db.scalar(select(Operation.id).limit(1)) and not db.scalar(select(Customer.id)):
             return
     for machine_id in retiring:
@@ -49,6 +49,7 @@ def _sweep(controller: Controller, cloud: Cloud) -> list[str]:
         undone = (OperationState.FAILED, OperationState.CANCELLED)
         failed = set(db.scalars(select(Operation.id).where(Operation.state.in_(undone))))
         running = set(db.scalars(select(Operation.id).where(Operation.state.in_(UNFINISHED))))
+        frozen = is_frozen(db)
     strays = []
     for collection, listed in found.items():
         key = labels.MACHINE if collection == "servers" else labels.CUSTOMER_ID
@@ -56,7 +57,7 @@ def _sweep(controller: Controller, cloud: Cloud) -> list[str]:
             made_by = resource["labels"].get(labels.OPERATION)
             if resource["labels"].get(key) in owners[key] or made_by in running:
                 continue
-            if made_by in failed:
+            if made_by in failed and not frozen:
                 _remove(controller, cloud, collection, resource)
             elif resources.look_up(cloud, collection, resource["id"]):
                 strays.append(f"{collection}/{resource['id']} ({resource['name']})")

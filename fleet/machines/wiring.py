@@ -61,7 +61,8 @@ def _troubles(db: Transaction) -> Iterator[str]:
 subject = Subject(
     routers=[router],
     notes={Stranger: _hear_stranger},
-    chores=[Chore(sweep, 600, automation=True)],
+    # Not marked as automation: a frozen controller still reports what it finds.
+    chores=[Chore(sweep, 600)],
     troubles=[_troubles],
     metrics=[_metrics],
 )

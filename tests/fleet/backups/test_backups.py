@@ -11,10 +11,12 @@ from fleet.access import vault
 from fleet.backups.keys import read_secret_key, recipient
 from fleet.backups.restoring import restore
 from fleet.backups.taking import take_backup, take_if_due
+from fleet.chores import run_once
 from fleet.controller import Controller
 from fleet.employees.tables import Employee
 from fleet.events.publish import tell_manager
 from fleet.initialise import initialise
+from fleet.machines import wiring as machines
 from fleet.machines.sweep import sweep
 from fleet.metrics import render_metrics
 from fleet.snapshots.reconciling import adopt_later_snapshots
@@ -69,10 +71,11 @@ def test_an_old_backup_brings_the_fleet_back_and_deletes_nothing(tmp_path, monke
         api.post(f"/tokens/{refusal.split()[-1].strip('`')}/confirm")
         assert workspace.get("/employees").is_success
 
+        run_once(api.controller, *machines.subject.chores)
+        assert any(unknown in trouble for trouble in api.get("/status")["troubles"])
         api.post("/unfreeze")
         sweep(api.controller)
         assert set(api.sim.backend.machines) == servers
-        assert any(unknown in trouble for trouble in api.get("/status")["troubles"])
         assert api.hire("bob")["computer"]["name"] == bobs
         api.finish(api.request("DELETE", "/customers/globex"))
         assert len(api.sim.backend.machines) == len(servers) - 1

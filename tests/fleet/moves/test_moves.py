@@ -9,6 +9,7 @@ import pytest
 from agent_host.moves import transfer
 from fleet import uploads
 from fleet.employees.tables import Employee
+from fleet.machines.sweep import sweep
 from fleet.moves import computers
 from fleet.moves.move import accept_move
 from fleet.moves.undoing import abandon_running
@@ -327,3 +328,13 @@ def test_a_move_caught_in_a_backup_ends_and_its_snapshot_is_found_again(api, ada
     assert ada.purposes() == ["manual"]
     ada.assert_tidy_and_working()
     api.finish(api.post(f"/snapshots/{ada.snapshots()[0]['id']}/restore"))
+
+
+def test_a_frozen_controller_sweeps_nothing_away(api, ada):
+    api.sim.cloud.faults.inject("error", "delete_server", code="forbidden", times=None)
+    ada.do("move")
+    api.sim.cloud.faults.clear()
+    for verb, servers in (("freeze", 3), ("unfreeze", 1)):
+        api.post(f"/{verb}")
+        sweep(api.controller)
+        assert len(ada.in_cloud("servers")) == servers
