@@ -23,6 +23,10 @@ class NoCapacity(CloudError):
     pass
 
 
+class NotOffered(CloudError):
+    """A server type is retired, or not sold in that location."""
+
+
 class QuotaSpent(CloudError):
     pass
 
@@ -55,6 +59,8 @@ def classify(error: APIException, token_name: str) -> CloudError:
     text = f"Hetzner said: {re.sub(r'[A-Za-z0-9]{24,}', '…', message)[:300]} ({code})"
     if code == "not_found":
         return CloudNotFound(text)
+    if code == "invalid_input" and re.search("server.type", message):
+        return NotOffered(text)
     if code in _NO_CAPACITY:
         return NoCapacity(text)
     # A reply that is not Hetzner's JSON has only its HTTP status for a code.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from fleet.cloud import labels
 from fleet.cloud.actions import Action
-from fleet.cloud.errors import ActionFailed, CloudBusy, CloudError, NoCapacity
+from fleet.cloud.errors import ActionFailed, CloudBusy, CloudError, NoCapacity, NotOffered
 from fleet.cloud.hetzner import Cloud, Resource, converging
 from fleet.cloud.resources import delete, find_own, look_up
 
@@ -56,6 +56,7 @@ def _find_or_create(cloud: Cloud, plan: ServerPlan) -> tuple[int, list[Action]]:
         if found["status"] == "deleting":
             raise CloudBusy(f"an earlier {plan.name} is still being deleted")
         return found["id"], list(cloud.each(f"servers/{found['id']}/actions", status="running"))
+    refusals: list[CloudError] = []
     for server_type, location in _places(cloud, plan):
         wanted = {
             "name": plan.name,
@@ -70,10 +71,13 @@ def _find_or_create(cloud: Cloud, plan: ServerPlan) -> tuple[int, list[Action]]:
         }
         try:
             reply = cloud.request("POST", "/servers", wanted)
-        except NoCapacity:
+        except (NoCapacity, NotOffered) as refusal:
+            refusals.append(refusal)
             cloud.sold_out_at[server_type, location] = time.monotonic()
             continue
         return reply["server"]["id"], [reply["action"], *reply["next_actions"]]
+    if all(isinstance(refusal, NotOffered) for refusal in refusals):
+        raise NotOffered(f"{refusals[0]}; `fleet doctor` checks the settings' server types")
     raise NoCapacity(
         f"Hetzner has no capacity for {' or '.join(plan.server_types)} in "
         f"{', '.join(plan.locations)}; try again later, or add server types in the settings"

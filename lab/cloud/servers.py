@@ -119,7 +119,7 @@ def _build(cloud: Cloud, order: NewServer) -> Server:
     server_type = offer_named(SERVER_TYPES, order.server_type, "server_type")
     location = offer_named(LOCATIONS, order.location, "location")
     if location not in server_type.locations:
-        raise invalid("location", f"{server_type.name} is not offered in {location.name}")
+        raise ApiError("invalid_input", "unsupported location for server type", {})
     if len(order.user_data.encode()) > MAX_USER_DATA_BYTES:
         raise invalid("user_data", "is longer than 32 KiB")
     if order.public_net.enable_ipv4 and not cloud.free_primary_ips:

@@ -41,6 +41,16 @@ def test_another_location_is_tried_and_a_sold_out_one_rests(fleet):
     assert all(call.status < 400 for call in fleet.sim.cloud.calls[before:])
 
 
+def test_a_retired_server_type_is_passed_over_or_else_named(fleet):
+    cloud = fleet.controller.settings.cloud
+    cloud.gateway_server_types = ["cx22"]
+    failed = fleet.outcome(fleet.post("/customers", name="acme"))
+    assert "`fleet doctor` checks the settings' server types" in failed["error"]
+    cloud.gateway_server_types.append("cx23")
+    fleet.add_customer()
+    assert inventory(fleet.sim)["gateway"] == 1
+
+
 def test_a_server_whose_creation_failed_is_made_again(fleet):
     fleet.add_customer()
     fleet.sim.cloud.faults.inject("failed-action", operation="create_server")
