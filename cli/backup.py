@@ -77,6 +77,7 @@ def restore(
     folder = controller_folder(folder)
     socket = f"{UNIX}{folder / SOCKET_FILE}"
     with editing_contexts() as contexts:
+        contexts.require_free(context, socket)
         secret = read_secret_key(key)
         restored = restoring.restore(file, secret, folder, getpass.getuser(), database_url)
         contexts.select_new(context, Context(socket, restored.token))
