@@ -26,10 +26,13 @@ from core.link.spool import Spool
 __all__ = ["Host", "Link", "LinkDown"]
 
 OPENING_TIMEOUT_S = 10
+# A controller that has just restarted has a queue at its door.
+WELCOME_TIMEOUT_S = 30
 REAPPLY_DELAY_S = 2
 REPORTS_IN_FLIGHT = 16
 # A new machine is awaited and a gateway's silence starts its replacement, so both retry sooner.
 EAGER_RETRIES = 120
+MAX_SPREAD_S = 120
 MAX_DELAY_S = {MachineKind.GATEWAY: 2.0, MachineKind.COMPUTER: 20.0, MachineKind.HELPER: 5.0}
 
 SectionT = TypeVar("SectionT", bound=Section)
@@ -39,9 +42,11 @@ Handlers = dict[str, tuple[type[Message], Callable[[Any], Awaitable[Any]]]]
 log = logging.getLogger(__name__)
 
 
-def retry_delay_s(failures: int, cap_s: float, rng: random.Random) -> float:
+def retry_delay_s(failures: int, cap_s: float, rng: random.Random, spread_s: float = 0) -> float:
     """Jitter comes after the cap, and on the first retry too, or a fleet returns all at once."""
-    return float(min(cap_s, 0.2 * 1.4 ** min(failures, 32)) * rng.uniform(0.5, 1.5))
+    backoff_s = float(min(cap_s, 0.2 * 1.4 ** min(failures, 32)) * rng.uniform(0.5, 1.5))
+    # The first retry is always quick: most lost links are one machine's, not the whole fleet's.
+    return max(backoff_s, rng.uniform(0, spread_s)) if failures else backoff_s
 
 
 class Link:
@@ -61,6 +66,7 @@ class Link:
         self._socket: ClientConnection | None = None
         self._calls = Calls(self._send, self._respond, "the controller")
         self._ticket = ""
+        self._spread_s = 0.0
         self._wanted: asyncio.Queue[tuple[ClientConnection, frames.State]] = asyncio.Queue()
         self._remarks: asyncio.Queue[str] = asyncio.Queue(maxsize=256)
         self._taken: asyncio.Queue[int] = asyncio.Queue()
@@ -126,7 +132,7 @@ class Link:
                 self._calls.close()
             eager = not self._ticket and failures < EAGER_RETRIES
             cap_s = 0.4 if eager else MAX_DELAY_S[self.bootstrap.kind]
-            await asyncio.sleep(retry_delay_s(failures, cap_s, rng))
+            await asyncio.sleep(retry_delay_s(failures, cap_s, rng, self._spread_s))
 
     async def _converse(self) -> None:
         socket = await connect(
@@ -154,7 +160,7 @@ class Link:
             socket.transport.abort()
 
     async def _introduce(self, socket: ClientConnection) -> frames.Welcome:
-        async with asyncio.timeout(OPENING_TIMEOUT_S):
+        async with asyncio.timeout(WELCOME_TIMEOUT_S):
             nonce = frames.Challenge.model_validate_json(await socket.recv()).nonce
             signed = self.key.sign(frames.signed_text(nonce, self.bootstrap.machine_id))
             hello = frames.Hello(
@@ -178,6 +184,8 @@ class Link:
                 log.warning("passed over a frame that this release does not know")
                 continue
             match frame:
+                case frames.Beat():
+                    self._spread_s = min(frame.spread_s, MAX_SPREAD_S)
                 case frames.State():
                     self._wanted.put_nowait((socket, frame))
                 case frames.Taken():

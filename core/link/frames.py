@@ -43,6 +43,8 @@ def signed_text(nonce: str, machine_id: str) -> bytes:
 
 class Beat(BaseModel):
     type: Literal["beat"] = "beat"
+    # In the controller's reply: should it go away, retries are to be spread over this long.
+    spread_s: float = 0
 
 
 class State(BaseModel):

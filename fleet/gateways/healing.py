@@ -18,6 +18,7 @@ from fleet.gateways import health
 from fleet.gateways.health import Attempt, Remedy, Symptoms
 from fleet.gateways.remedies import lane_of, start_remedy
 from fleet.journal.chain import CONTROLLER
+from fleet.machines.hub import RETURNS_PER_S
 from fleet.machines.tables import Duty, Machine
 from fleet.operations.engine import unfinished_in
 from fleet.operations.tables import Operation, OperationState
@@ -70,12 +71,15 @@ def heal(controller: Controller) -> None:
         cases = list(examine(db))
     if in_outage(cases):
         return
+    # With standbys there are up to two gateways a customer, and each may need two tries.
+    settling_s = SETTLING_S + 4 * len(cases) / RETURNS_PER_S
     for case in cases:
-        if (remedy := health.diagnose(case.symptoms)) and _is_due(controller, case, remedy):
+        remedy = health.diagnose(case.symptoms)
+        if remedy and _is_due(controller, case, remedy, settling_s):
             _treat(controller, case, remedy)
 
 
-def _is_due(controller: Controller, case: Case, remedy: Remedy) -> bool:
+def _is_due(controller: Controller, case: Case, remedy: Remedy, settling_s: float) -> bool:
     hub = controller.hub
     with controller.read() as db:
         lanes = {lane_of(remedy, case.customer_id), lane_of(Remedy.FAIL_OVER, case.customer_id)}
@@ -89,7 +93,7 @@ def _is_due(controller: Controller, case: Case, remedy: Remedy) -> bool:
         return False
     if remedy not in (Remedy.FAIL_OVER, Remedy.REPLACE) or case.active_id is None:
         return True
-    if not hub.has_heard(case.active_id) and hub.silence_s(case.active_id) < SETTLING_S:
+    if not hub.has_heard(case.active_id) and hub.silence_s(case.active_id) < settling_s:
         return False
     if _any_answers(controller, [each for each in computers if hub.is_connected(each)]):
         return health.may_replace_unlinked(case.symptoms.active_silence_s, history)

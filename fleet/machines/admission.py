@@ -6,6 +6,7 @@ import secrets
 
 from nacl.exceptions import CryptoError
 from nacl.signing import VerifyKey
+from sqlalchemy import bindparam, update
 
 from core.link.frames import Hello, signed_text
 from fleet.access.vault import Vault, digest
@@ -14,6 +15,13 @@ from fleet.journal.chain import record
 from fleet.machines.tables import Machine
 from fleet.signals import MachineConnected
 from fleet.store.database import Transaction
+
+# Built once: after a restart it runs for every machine.
+_UPDATE_IF_UNCHANGED = update(Machine).where(
+    Machine.id == bindparam("machine"),
+    Machine.public_key.is_not_distinct_from(bindparam("key")),
+    ~Machine.revoked,
+)
 
 
 def enrolment_token(vault: Vault, machine_id: str) -> str:
@@ -45,15 +53,16 @@ def check_hello(db: Transaction, hello: Hello, nonce: str) -> Machine:
     return machine
 
 
-def admit(db: Transaction, hello: Hello, nonce: str) -> tuple[Machine, str]:
-    """Enrol the machine if this is its first contact; return it with a ticket for HTTPS."""
-    machine = check_hello(db, hello, nonce)
-    if machine.public_key is None:
-        machine.public_key, machine.ssh_host_key = hello.public_key, hello.ssh_host_key
-        record(db, f"machine:{machine.name}", "machine.enrol", machine.customer_id, machine.name)
+def admit(db: Transaction, machine: Machine, hello: Hello) -> str:
+    """Enrol a checked machine if this is its first contact; return its ticket for HTTPS."""
     ticket = secrets.token_urlsafe(32)
-    machine.ticket_digest = digest(ticket)
-    machine.version = hello.version
-    machine.connected_at = db.now
+    seen = {"ticket_digest": digest(ticket), "version": hello.version, "connected_at": db.now}
+    if enrolling := machine.public_key is None:
+        seen |= {"public_key": hello.public_key, "ssh_host_key": hello.ssh_host_key}
+    checked = {"machine": machine.id, "key": machine.public_key}
+    if db.connection().execute(_UPDATE_IF_UNCHANGED, seen | checked).rowcount != 1:
+        raise Unauthenticated("this machine was revoked or enrolled meanwhile")
+    if enrolling:
+        record(db, f"machine:{machine.name}", "machine.enrol", machine.customer_id, machine.name)
     db.signal(MachineConnected(machine))
-    return machine, ticket
+    return ticket

@@ -29,8 +29,12 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Workers:
-    """Calls may wait for outside services, so they cannot take the threads that state needs."""
+    """Calls may wait for outside services, so they cannot take the threads that state needs.
 
+    Nor can a crowd of machines calling in, which one thread serves faster than several would.
+    """
+
+    door: Executor
     quick: Executor
     slow: Executor
 
@@ -41,7 +45,12 @@ async def in_thread(executor: Executor, work: Callable[..., T], *arguments: Any)
 
 class Connection:
     def __init__(
-        self, socket: WebSocket, machine: Machine, dispatch: Dispatch, workers: Workers
+        self,
+        socket: WebSocket,
+        machine: Machine,
+        dispatch: Dispatch,
+        workers: Workers,
+        spread_s: Callable[[], float],
     ) -> None:
         self.heard_at = time.monotonic()
         self.calls = Calls(self._send, self._respond, machine.name)
@@ -50,6 +59,7 @@ class Connection:
         self._name = machine.name
         self._dispatch = dispatch
         self._workers = workers
+        self._spread_s = spread_s
         self._sections: dict[str, frames.Body] | None = None
         self._sent = self._applied = 0
         self._pushing = asyncio.Lock()
@@ -119,7 +129,7 @@ class Connection:
                 continue  # a newer release may know more frames
             match frame:
                 case frames.Beat():
-                    await self._send(frame)
+                    await self._send(frames.Beat(spread_s=self._spread_s()))
                 case frames.Applied():
                     async with self._progress:
                         self._applied = min(frame.number, self._sent)

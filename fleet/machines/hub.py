@@ -26,7 +26,10 @@ if TYPE_CHECKING:
 
 HELLO_TIMEOUT_S = 10
 # After a restart, a longer queue would be served only once its machines had given up waiting.
-MAX_ADMITTING = 200
+MAX_ADMITTING = 2500
+# After a restart, machines are asked to return at this rate. Left to themselves, their retries'
+# handshakes would take all of the controller's time and none would get in.
+RETURNS_PER_S = 115
 HEARTBEAT_S = {MachineKind.GATEWAY: 1.5, MachineKind.COMPUTER: 10.0, MachineKind.HELPER: 10.0}
 # A busy moment must not cost a gateway its link: healing looks at the silence itself.
 MIN_PATIENCE_S = 30.0
@@ -45,10 +48,15 @@ class Hub:
     def __init__(self, controller: "Controller") -> None:
         self._controller = controller
         self._dispatch = Dispatch(controller)
-        self._workers = Workers(ThreadPoolExecutor(4, "link"), ThreadPoolExecutor(128, "call"))
+        self._workers = Workers(
+            door=ThreadPoolExecutor(1, "door"),
+            quick=ThreadPoolExecutor(4, "link"),
+            slow=ThreadPoolExecutor(128, "call"),
+        )
         self._connections: dict[str, Connection] = {}
         self._lost_at: dict[str, float] = {}
         self._admitting = 0
+        self._gateways = 0
         self._started_at = time.monotonic()
 
     def is_connected(self, machine_id: str) -> bool:
@@ -117,7 +125,7 @@ class Hub:
             raise LinkDown("too many machines are calling in at once")
         self._admitting += 1
         try:
-            machine, ticket = await in_thread(self._workers.quick, self._admit, hello, nonce)
+            machine, ticket = await in_thread(self._workers.door, self._admit, hello, nonce)
         finally:
             self._admitting -= 1
         welcome = frames.Welcome(ticket=ticket, heartbeat_s=HEARTBEAT_S[machine.kind])
@@ -127,22 +135,30 @@ class Hub:
     def _admit(self, hello: frames.Hello, nonce: str) -> tuple[Machine, str]:
         # Strangers are turned away without taking the writers' turn.
         with self._controller.read() as db:
-            check_hello(db, hello, nonce)
+            machine = check_hello(db, hello, nonce)
         with self._controller.write() as db:
-            return admit(db, hello, nonce)
+            return machine, admit(db, machine, hello)
 
     async def _hold(self, socket: WebSocket, machine: Machine) -> None:
-        connection = Connection(socket, machine, self._dispatch, self._workers)
+        is_gateway = machine.kind is MachineKind.GATEWAY
+
+        def spread_s() -> float:
+            # Gateways return first, because their silence starts their replacement.
+            return (self._gateways if is_gateway else len(self._connections)) / RETURNS_PER_S
+
+        connection = Connection(socket, machine, self._dispatch, self._workers, spread_s)
         if earlier := self._connections.get(machine.id):
             earlier.end()
         self._connections[machine.id] = connection
         self._lost_at.pop(machine.id, None)
         self._controller.topics.announce(link_topic(machine.id))
+        self._gateways += is_gateway
         try:
             await connection.run(
                 max(MIN_PATIENCE_S, HEARTBEAT_S[machine.kind] * frames.MISSED_BEATS)
             )
         finally:
+            self._gateways -= is_gateway
             if self._connections.get(machine.id) is connection:
                 self._lost_at[machine.id] = connection.heard_at
                 del self._connections[machine.id]

@@ -146,6 +146,16 @@ def test_retries_are_spread_out_from_the_first_to_the_last(failures):
     assert 2 * min(delays) < max(delays) <= 30
 
 
+def test_a_large_fleet_is_asked_to_spread_its_return(fleet, monkeypatch):
+    monkeypatch.setattr("fleet.machines.hub.RETURNS_PER_S", 0.025)
+    link = fleet.gateway().link
+    wait_until(lambda: link._spread_s == 40)
+    rng = random.Random(1)
+    first, later = ([retry_delay_s(n, 2, rng, 40) for _ in range(1000)] for n in (0, 1))
+    assert max(first) < 1
+    assert all(200 < sum(s <= delay < s + 10 for delay in later) < 300 for s in (0, 10, 20, 30))
+
+
 @given(st.lists(st.floats(0, 3), min_size=1))
 def test_a_machine_gets_its_burst_at_once_and_then_no_more_than_its_share(costs):
     allowance, now, spent = Allowance(per_s=0.2, burst=2), 0.0, 0.0
