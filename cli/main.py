@@ -166,6 +166,8 @@ def _fail(status: int, message: str) -> NoReturn:
 
 
 def main() -> None:
+    # httpx would load its own command line, which takes a sixth of a short command's time.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

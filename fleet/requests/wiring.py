@@ -59,9 +59,7 @@ def _details(db: Transaction, employee: Employee) -> dict[str, Any]:
 
 def _metrics(db: Transaction) -> Iterator[Metric]:
     pending = select(Request.kind, func.count()).filter_by(state=State.PENDING)
-    counts = dict.fromkeys(Kind, 0) | dict(
-        db.execute(pending.group_by(Request.kind)).all()
-    )
+    counts = dict.fromkeys(Kind, 0) | dict(db.execute(pending.group_by(Request.kind)).all())
     yield gauge("fleet_requests_pending", "Requests that wait.", ["kind"], counts.items())
 
 
