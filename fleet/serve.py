@@ -102,6 +102,9 @@ def _log_to_stderr() -> None:
 
 def serve(folder: Path) -> NoReturn:
     _log_to_stderr()
+    sys.setswitchinterval(SWITCH_INTERVAL_S)
+    # A full collection walks every link's objects, so it is made rare and spared the code's own.
+    gc.set_threshold(20_000, 10, 50)
     os.umask(0o077)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
@@ -129,13 +132,6 @@ def _resign(controller: Controller) -> None:
         controller.database.lease.release()
 
 
-def _keep_pauses_short() -> None:
-    sys.setswitchinterval(SWITCH_INTERVAL_S)
-    # A full collection walks every link's objects, so it is made rare and spared the code's own.
-    gc.freeze()
-    gc.set_threshold(20_000, 10, 50)
-
-
 def _lead(controller: Controller) -> NoReturn:
     migrate(controller.database.engine)
     controller.vault.derive("a wrong master key is better found now")
@@ -150,7 +146,7 @@ def _lead(controller: Controller) -> NoReturn:
     chores = [chore for subject in controller.subjects for chore in subject.chores]
     with running_operations(controller), running_chores(controller, chores):
         log.info("serving %s on %s", controller.settings.url, controller.settings.listen)
-        _keep_pauses_short()
+        gc.freeze()
         uvloop.run(until_stopped())
         _resign(controller)
         # A step may be an hour into a wait. Stopping is the same as crashing: it resumes later.

@@ -50,6 +50,7 @@ def serve_on_loopback(app: AsgiApp, certificate: Path | None = None) -> Iterator
         timeout_keep_alive=3600,
         ssl_certfile=certificate,
     )
+    config.load()  # Here, so that a bad certificate fails the caller and not only the thread.
     server = _Server(config)
     runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
     loop = runner.get_loop()
