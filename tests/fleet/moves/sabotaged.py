@@ -34,11 +34,13 @@ def employee_of(operation_id):
 def trace(word):
     """Returns the planned fault and whether this is its occasion."""
     name = employee_of(DBOS.workflow_id)
-    if not (FOLDER / "plans" / name).exists():
+    try:
+        # Before the trace is written: the test removes the plan as soon as it reads that.
+        fault, number = (FOLDER / "plans" / name).read_text().split()
+    except FileNotFoundError:
         return None, False
     with (FOLDER / "traces" / name).open("a") as file:
         print(word, file=file)
-    fault, number = (FOLDER / "plans" / name).read_text().split()
     return fault, (FOLDER / "traces" / name).read_text().split().count(word) == int(number)
 
 
