@@ -27,7 +27,7 @@ from tests.fleet.access.tenants import Tenants, two_tenants
 EMPLOYEES_PER_CUSTOMER = 50
 READS = 3
 SLOWEST_SHOWN = 8
-# The sweep would take the simulated clock's standstill for a fault; these two wait for a provider.
+# The first waits for providers; the others are WebSockets.
 UNTIMED = ("/v1/doctor", "/link", "/shell", "/socket")
 # Each of these leaves less for the later routes to act on, so they come last, in this order.
 LAST = ("DELETE", "/pause", "/suspend", "/lock", "/quarantine", "/offboard")
