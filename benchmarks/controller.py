@@ -7,6 +7,7 @@ API. The cloud, OpenRouter and the machines are in this process, so they share t
 """
 
 import argparse
+import gc
 import logging
 import random
 import resource
@@ -95,6 +96,7 @@ def measure_idle(api: PatientApi, controller: psutil.Process) -> None:
 
 
 def measure_wakes(api: PatientApi, wakes: Wakes) -> None:
+    wakes.woken_at.clear()
     employees = [each["id"] for each in api.get("/employees")]
     sent_at: dict[str, float] = {}
 
@@ -102,7 +104,7 @@ def measure_wakes(api: PatientApi, wakes: Wakes) -> None:
         sent_at[employee_id] = time.monotonic()
         api.post(f"/employees/{employee_id}/messages", text="Hello")
 
-    chosen = random.Random(1).sample(employees, min(WAKES, len(employees)))
+    chosen = random.sample(employees, min(WAKES, len(employees)))
     for number, employee_id in enumerate(chosen):
         if number % (SCRAPE_EVERY_S * WAKES_PER_S) == 0:
             threading.Thread(target=api.http.get, args=[f"{api.url}/metrics"]).start()
@@ -147,6 +149,7 @@ def main() -> None:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     logging.getLogger("core.link.client").setLevel(logging.ERROR)
+    random.seed(1)
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         public, floating = (list(half) for half in IPv4Network("198.18.0.0/20").subnets())
@@ -168,6 +171,8 @@ def main() -> None:
             populate(api, machines)
             print(f"{machines} machines made in {time.monotonic() - started:.0f} s")
             wait_until(lambda: all_linked(api), 300)
+            # Collecting this process's heap would stop every machine at once, for seconds.
+            gc.disable()
             measure_idle(api, controller)
             measure_wakes(api, wakes)
             measure_reads(api)
@@ -176,6 +181,7 @@ def main() -> None:
             wait_until(lambda: not all_linked(api))
             wait_until(lambda: all_linked(api), 600)
             print(f"all linked again {time.monotonic() - started:.0f} s after a kill and restart")
+            measure_wakes(api, wakes)
             measure_idle(api, controller)
             print(f"the sweep at the start made {len(sim.cloud.calls) - calls} cloud requests")
             unasked = [

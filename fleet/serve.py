@@ -32,7 +32,8 @@ from fleet.tls import server_context
 SOCKET_FILE = "api.sock"
 # Routes that wait for a gateway hold a thread meanwhile.
 ROUTE_THREADS = 200
-BACKLOG = 4096
+# No more than can be greeted before they give up waiting. The kernel has the others try again.
+BACKLOG = 512
 # A thread gives up the interpreter at each query, and a busy one would keep it for 5 ms each time.
 SWITCH_INTERVAL_S = 0.0005
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import aliased
 
 from core.errors import Refusal
@@ -24,7 +25,7 @@ from fleet.operations.engine import unfinished_in
 from fleet.operations.tables import Operation, OperationState
 from fleet.store.database import Transaction
 
-# After the controller's own start, machines need this long to call in again.
+# After the controller's own start, or an outage, machines need this long to call in again.
 SETTLING_S = 15
 PROBE_TIMEOUT_S = 1.5
 PROBED_COMPUTERS = 3
@@ -38,8 +39,8 @@ class Case:
     symptoms: Symptoms
 
 
-def examine(db: Transaction) -> Iterator[Case]:
-    silence_s = db.controller.hub.silence_s
+@cache
+def _gateways_on_duty() -> Select[str, str, bool, str | None, str, str]:
     active, standby = aliased(Machine), aliased(Machine)
     query = select(
         Customer.id,
@@ -52,7 +53,13 @@ def examine(db: Transaction) -> Iterator[Case]:
     for each, duty in ((active, Duty.ACTIVE), (standby, Duty.STANDBY)):
         on_duty = (each.kind == MachineKind.GATEWAY) & (each.duty == duty)
         query = query.outerjoin(each, (each.customer_id == Customer.id) & on_duty)
-    for customer_id, name, wants_standby, addresses_at, active_id, standby_id in db.execute(query):
+    return query
+
+
+def examine(db: Transaction) -> Iterator[Case]:
+    silence_s = db.controller.hub.silence_s
+    rows = db.execute(_gateways_on_duty()).all()
+    for customer_id, name, wants_standby, addresses_at, active_id, standby_id in rows:
         symptoms = Symptoms(
             active_silence_s=silence_s(active_id) if active_id else math.inf,
             standby_silence_s=silence_s(standby_id) if standby_id else None,
@@ -70,6 +77,7 @@ def heal(controller: Controller) -> None:
     with controller.read() as db:
         cases = list(examine(db))
     if in_outage(cases):
+        controller.hub.note_outage()
         return
     # With standbys there are up to two gateways a customer, and each may need two tries.
     settling_s = SETTLING_S + 4 * len(cases) / RETURNS_PER_S
@@ -93,7 +101,7 @@ def _is_due(controller: Controller, case: Case, remedy: Remedy, settling_s: floa
         return False
     if remedy not in (Remedy.FAIL_OVER, Remedy.REPLACE) or case.active_id is None:
         return True
-    if not hub.has_heard(case.active_id) and hub.silence_s(case.active_id) < settling_s:
+    if hub.is_awaited(case.active_id, settling_s):
         return False
     if _any_answers(controller, [each for each in computers if hub.is_connected(each)]):
         return health.may_replace_unlinked(case.symptoms.active_silence_s, history)

@@ -14,7 +14,8 @@ from core.link import frames
 from core.link.calls import Calls, LinkDown
 from core.link.messages import Message
 from fleet.machines.allowance import Allowance
-from fleet.machines.dispatch import Dispatch
+from fleet.machines.batches import Batches
+from fleet.machines.dispatch import Dispatch, State
 from fleet.machines.tables import Machine
 
 # Past either limit the controller reads more slowly, which holds the machine back.
@@ -29,17 +30,14 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Workers:
-    """Calls may wait for outside services, so they cannot take the threads that state needs.
+    """Calls may wait for outside services, so they cannot take the threads that reports need."""
 
-    Nor can a crowd of machines calling in, which one thread serves faster than several would.
-    """
-
-    door: Executor
+    states: Batches[str, State]
     quick: Executor
     slow: Executor
 
 
-async def in_thread(executor: Executor, work: Callable[..., T], *arguments: Any) -> T:
+async def _in_thread(executor: Executor, work: Callable[..., T], *arguments: Any) -> T:
     return await asyncio.get_running_loop().run_in_executor(executor, work, *arguments)
 
 
@@ -60,7 +58,7 @@ class Connection:
         self._dispatch = dispatch
         self._workers = workers
         self._spread_s = spread_s
-        self._sections: dict[str, frames.Body] | None = None
+        self._sections: State | None = None
         self._sent = self._applied = 0
         self._pushing = asyncio.Lock()
         self._progress = asyncio.Condition()
@@ -99,9 +97,7 @@ class Connection:
     async def _push(self) -> int:
         async with self._pushing:
             self._stale.clear()
-            sections = await in_thread(
-                self._workers.quick, self._dispatch.desired_state, self._machine_id
-            )
+            sections = await self._workers.states.ask(self._machine_id)
             if sections != self._sections:
                 self._sent += 1
                 await self._send(frames.State(number=self._sent, sections=sections))
@@ -143,7 +139,7 @@ class Connection:
         allowance = Allowance(MAX_SHARE, BURST_S)
         while True:
             frame = await self._inbox.get()
-            busy_s = await in_thread(self._workers.quick, self._take, frame)
+            busy_s = await _in_thread(self._workers.quick, self._take, frame)
             if isinstance(frame, frames.Filed):
                 await self._send(frames.Taken(sequence=frame.sequence))
             await asyncio.sleep(allowance.spend(busy_s, time.monotonic()))
@@ -158,7 +154,7 @@ class Connection:
         return time.thread_time() - started
 
     async def _respond(self, question: frames.Question) -> Message:
-        return await in_thread(
+        return await _in_thread(
             self._workers.slow, self._dispatch.answer, self._machine_id, question
         )
 

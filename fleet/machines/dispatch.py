@@ -1,10 +1,12 @@
 """Hands what machines send to the subjects, and gathers what the subjects want them to be."""
 
 import logging
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from prometheus_client import Counter
 from pydantic import ValidationError
+from sqlalchemy import bindparam, select
 
 from core.errors import Refusal
 from core.link import frames
@@ -18,6 +20,14 @@ if TYPE_CHECKING:
     from fleet.controller import Controller
 
 REPORTS_DROPPED = Counter("fleet_reports_dropped", "Machines' reports that were refused.")
+
+State = dict[str, frames.Body]
+
+_WITH_EMPLOYEES = (
+    select(Machine, Employee)
+    .outerjoin(Employee, Employee.id == Machine.employee_id)
+    .where(Machine.id.in_(bindparam("machines", expanding=True)))
+)
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +48,18 @@ class Dispatch:
         self._notes = {k.__name__: (k, h) for each in subjects for k, h in each.notes.items()}
         self._calls = {k.__name__: (k, h) for each in subjects for k, h in each.calls.items()}
 
-    def desired_state(self, machine_id: str) -> dict[str, frames.Body]:
+    def desired_states(self, machine_ids: Sequence[str]) -> list[State | Unauthenticated]:
         with self._controller.read() as db:
+            # The sections find these rows without a query, for as long as something holds them.
+            _rows = db.execute(_WITH_EMPLOYEES, {"machines": machine_ids}).all()
+            return [self._desired_state(db, each) for each in machine_ids]
+
+    def _desired_state(self, db: Transaction, machine_id: str) -> State | Unauthenticated:
+        try:
             machine = _standing(db, machine_id)
-            # Several sections ask for it, and a row is remembered only while something holds it.
-            _employee = machine.employee_id and db.get(Employee, machine.employee_id)
-            sections = [describe(db, machine) for describe in self._sections]
+        except Unauthenticated as refusal:
+            return refusal
+        sections = [describe(db, machine) for describe in self._sections]
         return {frames.name_of(each): frames.body_of(each) for each in sections if each is not None}
 
     def take_report(self, machine_id: str, filed: frames.Filed) -> None:

@@ -6,6 +6,7 @@ import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
@@ -16,8 +17,9 @@ from core.link.bootstrap import MachineKind
 from core.link.calls import LinkDown
 from core.link.messages import Call, ReplyT
 from fleet.errors import Unauthenticated
-from fleet.machines.admission import admit, check_hello
-from fleet.machines.connection import Connection, Workers, in_thread
+from fleet.machines.admission import Admitted, Arrival, admit_all
+from fleet.machines.batches import Batches
+from fleet.machines.connection import Connection, Workers
 from fleet.machines.dispatch import Dispatch
 from fleet.machines.tables import Machine
 
@@ -29,7 +31,7 @@ HELLO_TIMEOUT_S = 10
 MAX_ADMITTING = 2500
 # After a restart, machines are asked to return at this rate. Left to themselves, their retries'
 # handshakes would take all of the controller's time and none would get in.
-RETURNS_PER_S = 115
+RETURNS_PER_S = 150
 HEARTBEAT_S = {MachineKind.GATEWAY: 1.5, MachineKind.COMPUTER: 10.0, MachineKind.HELPER: 10.0}
 # A busy moment must not cost a gateway its link: healing looks at the silence itself.
 MIN_PATIENCE_S = 30.0
@@ -49,28 +51,30 @@ class Hub:
         self._controller = controller
         self._dispatch = Dispatch(controller)
         self._workers = Workers(
-            door=ThreadPoolExecutor(1, "door"),
+            states=Batches("states", self._dispatch.desired_states),
             quick=ThreadPoolExecutor(4, "link"),
             slow=ThreadPoolExecutor(128, "call"),
         )
+        self._door = Batches[Arrival, Admitted]("door", partial(admit_all, controller))
         self._connections: dict[str, Connection] = {}
         self._lost_at: dict[str, float] = {}
-        self._admitting = 0
         self._gateways = 0
-        self._started_at = time.monotonic()
+        self._started_at = self._unsettled_at = time.monotonic()
 
     def is_connected(self, machine_id: str) -> bool:
         return machine_id in self._connections
 
-    def has_heard(self, machine_id: str) -> bool:
-        """Whether the machine has been connected since this controller started."""
-        return machine_id in self._connections or machine_id in self._lost_at
+    def note_outage(self) -> None:
+        self._unsettled_at = time.monotonic()
+
+    def is_awaited(self, machine_id: str, settling_s: float) -> bool:
+        """Whether it may yet be on its way back, after this controller's start or an outage."""
+        is_recent = time.monotonic() - self._unsettled_at < settling_s
+        return is_recent and self._heard_at(machine_id) <= self._unsettled_at
 
     def silence_s(self, machine_id: str) -> float:
         """Since the machine was last heard, or since this controller started."""
-        if connection := self._connections.get(machine_id):
-            return time.monotonic() - connection.heard_at
-        return time.monotonic() - self._lost_at.get(machine_id, self._started_at)
+        return time.monotonic() - self._heard_at(machine_id)
 
     def refresh(self, machine_id: str) -> None:
         if connection := self._connections.get(machine_id):
@@ -121,23 +125,12 @@ class Hub:
             hello = frames.Hello.model_validate_json(message.get("text") or "")
         except ValidationError:
             raise Unauthenticated("the hello is malformed") from None
-        if self._admitting >= MAX_ADMITTING:
+        if self._door.backlog >= MAX_ADMITTING:
             raise LinkDown("too many machines are calling in at once")
-        self._admitting += 1
-        try:
-            machine, ticket = await in_thread(self._workers.door, self._admit, hello, nonce)
-        finally:
-            self._admitting -= 1
+        machine, ticket = await self._door.ask(Arrival(hello, nonce))
         welcome = frames.Welcome(ticket=ticket, heartbeat_s=HEARTBEAT_S[machine.kind])
         await socket.send_text(welcome.model_dump_json())
         return machine
-
-    def _admit(self, hello: frames.Hello, nonce: str) -> tuple[Machine, str]:
-        # Strangers are turned away without taking the writers' turn.
-        with self._controller.read() as db:
-            machine = check_hello(db, hello, nonce)
-        with self._controller.write() as db:
-            return machine, admit(db, machine, hello)
 
     async def _hold(self, socket: WebSocket, machine: Machine) -> None:
         is_gateway = machine.kind is MachineKind.GATEWAY
@@ -162,6 +155,11 @@ class Hub:
             if self._connections.get(machine.id) is connection:
                 self._lost_at[machine.id] = connection.heard_at
                 del self._connections[machine.id]
+
+    def _heard_at(self, machine_id: str) -> float:
+        if connection := self._connections.get(machine_id):
+            return connection.heard_at
+        return self._lost_at.get(machine_id, self._started_at)
 
     def _connection(self, machine_id: str) -> Connection:
         if (connection := self._connections.get(machine_id)) is None:

@@ -15,6 +15,7 @@ from fleet.journal.chain import record
 from fleet.machines.lookup import push_state
 from fleet.machines.tables import Machine
 from fleet.releases.tables import Release, StoredKeyChange
+from fleet.store.answers import once_per_read
 from fleet.store.database import Transaction
 from updater import trust
 from updater.manifest import Archive
@@ -22,6 +23,7 @@ from updater.records import follow_changes
 from updater.versions import parse_version
 
 
+@once_per_read
 def key_changes(db: Transaction) -> list[SignedText]:
     rows = db.scalars(select(StoredKeyChange).order_by(StoredKeyChange.number))
     return [SignedText(text=row.text, signature=row.signature) for row in rows]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, and_, or_, select
+from sqlalchemy import ColumnElement, and_, bindparam, or_, select
 
 from core.errors import Refusal
 from fleet.customers.tables import Customer
@@ -11,6 +11,7 @@ from fleet.errors import NotFound
 from fleet.machines.tables import Duty, Machine
 from fleet.releases.shelf import keyring
 from fleet.rollouts.tables import Rollout, Stage, Target
+from fleet.store.answers import once_per_read
 from fleet.store.database import Transaction
 from updater.versions import rank
 
@@ -18,6 +19,12 @@ ROLLOUTS_TOPIC = "rollouts"
 
 IN_SERVICE: ColumnElement[bool] = and_(
     Machine.duty != Duty.SPARE, ~Machine.revoked, ~Machine.retiring, Machine.version.is_not(None)
+)
+_COVERING = (
+    select(Rollout)
+    .where(or_(Rollout.customer_id.is_(None), Rollout.customer_id == bindparam("customer")))
+    .order_by(Rollout.id.desc())
+    .limit(50)
 )
 
 
@@ -31,10 +38,10 @@ def require_rollout(db: Transaction) -> Rollout:
     return rollout
 
 
+@once_per_read
 def rollouts_covering(db: Transaction, customer_id: str) -> Sequence[Rollout]:
     """Newest first."""
-    covering = or_(Rollout.customer_id.is_(None), Rollout.customer_id == customer_id)
-    return db.scalars(select(Rollout).where(covering).order_by(Rollout.id.desc()).limit(50)).all()
+    return db.scalars(_COVERING, {"customer": customer_id}).all()
 
 
 def targets_of(db: Transaction, rollout: Rollout, *stages: Stage) -> Sequence[Target]:

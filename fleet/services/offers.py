@@ -6,6 +6,7 @@ from fleet.access.tables import Secret
 from fleet.controller import Controller
 from fleet.machines.tables import Machine
 from fleet.services.settings import ANTHROPIC_KEY, CLOUDFLARE_TOKEN, FAL_KEY, settings_of
+from fleet.store.answers import once_per_read
 from fleet.store.database import Transaction
 
 
@@ -14,6 +15,7 @@ def has_anthropic(controller: Controller) -> bool:
         return db.get(Secret, ANTHROPIC_KEY) is not None
 
 
+@once_per_read
 def providers(db: Transaction) -> Providers:
     settings = settings_of(db.controller)
     has_project = settings.pages_account and settings.pages_project

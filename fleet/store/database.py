@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from fleet.store.answers import keep_answers
 from fleet.store.lease import Lease
 
 if TYPE_CHECKING:
@@ -96,6 +97,7 @@ class Database:
             self.lease.check()
         with Transaction(self.engine, self._controller) as db:
             db.connection().exec_driver_sql(READ_ONLY[self.engine.name])
+            keep_answers(db)
             yield db
 
     @contextmanager

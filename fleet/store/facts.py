@@ -3,6 +3,7 @@
 from sqlalchemy import delete
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
+from fleet.store.answers import once_per_read
 from fleet.store.base import Table
 
 FROZEN = "frozen"
@@ -27,5 +28,6 @@ def write_fact(db: Session, name: str, value: str | None) -> None:
         db.merge(Fact(name=name, value=value))
 
 
+@once_per_read
 def is_frozen(db: Session) -> bool:
     return read_fact(db, FROZEN) is not None

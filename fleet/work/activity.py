@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
 from core.link.work import Outcome
 from fleet.employees.tables import Employee
@@ -10,14 +10,14 @@ from fleet.store.database import Transaction
 from fleet.work.shifts import Shift, next_on_shift, parse_shifts
 from fleet.work.tables import Message, Schedule, SessionState, WorkSession
 
+_OPEN_SESSION = select(WorkSession).where(
+    WorkSession.employee_id == bindparam("employee"), WorkSession.state == SessionState.OPEN
+)
+
 
 def open_session(db: Transaction, employee_id: str) -> WorkSession | None:
     """None opens while the employee is halted, so check this and halt it in one transaction."""
-    return db.scalar(
-        select(WorkSession).where(
-            WorkSession.employee_id == employee_id, WorkSession.state == SessionState.OPEN
-        )
-    )
+    return db.scalar(_OPEN_SESSION, {"employee": employee_id})
 
 
 def last_chat_at(db: Transaction, employee_id: str) -> datetime | None:

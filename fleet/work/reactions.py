@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from fleet.employees.tables import Employee, Halt
 from fleet.employees.terms import Terms
@@ -21,6 +21,8 @@ from fleet.work.activity import open_session, shifts_of
 from fleet.work.scheduler import HALT_WORDS, consider
 from fleet.work.shifts import Shift, parse_shifts
 from fleet.work.tables import Schedule, Wake
+
+_ANY_WORK = select(Wake.id).where(Wake.employee_id == bindparam("employee")).limit(1)
 
 
 def shifts_after(schedule: Schedule, terms: Terms) -> tuple[Shift, ...]:
@@ -68,6 +70,6 @@ def may_work(db: Transaction, signal: EmployeeResumed | KeyReady) -> None:
 
 def connected(db: Transaction, signal: MachineConnected) -> None:
     # After a restart every machine connects at once, and most have nothing to do.
-    any_work = select(Wake.id).filter_by(employee_id=signal.machine.employee_id).limit(1)
-    if db.scalar(any_work) and (employee := acting_employee(db, signal.machine)):
+    any_work = db.connection().scalar(_ANY_WORK, {"employee": signal.machine.employee_id})
+    if any_work and (employee := acting_employee(db, signal.machine)):
         consider(db, employee, connecting=True)

@@ -3,7 +3,7 @@
 import pytest
 
 from fleet.chores import run_once
-from fleet.gateways import wiring
+from fleet.gateways import healing, wiring
 from fleet.machines.sweep import sweep
 from tests.fleet.harness import inventory, running_fleet, wait_until
 
@@ -171,3 +171,19 @@ def test_nothing_is_replaced_while_frozen_or_when_many_are_silent(fleet):
     assert heal(fleet) == []
     assert any("healing has stopped" in each for each in fleet.get("/status")["troubles"])
     assert "fleet_healing_halted 1.0" in fleet.http.get(f"{fleet.url}/metrics").text
+
+
+def test_the_last_gateway_to_return_from_an_outage_is_given_time(fleet, monkeypatch):
+    for name in ("acme", "globex", "initech", "umbrella"):
+        fleet.add_customer(name)
+    straggler, returning = fleet.gateway("acme"), fleet.gateway("globex")
+    kill(fleet, straggler)
+    fleet.silent[returning.bootstrap.machine_id] = 60
+    wait_until(lambda: not fleet.controller.hub.is_connected(straggler.bootstrap.machine_id))
+    assert heal(fleet) == []
+
+    del fleet.silent[returning.bootstrap.machine_id]
+    assert heal(fleet) == []
+
+    monkeypatch.setattr(healing, "SETTLING_S", -1)
+    assert heal(fleet) == [("gateway.replace", "done")]

@@ -23,7 +23,7 @@ from core.link.gateway import SiteUse, Traffic
 from core.link.machine import DeliverReports
 from core.link.messages import Call, Done, Report
 from fleet.customers.tables import Customer
-from fleet.machines.admission import enrolment_token
+from fleet.machines.admission import Arrival, admit_all, enrolment_token
 from fleet.machines.allowance import Allowance
 from fleet.machines.lifecycle import plan_machine, revoke
 from fleet.machines.tables import Machine
@@ -47,20 +47,24 @@ def machine_id(fleet):
         return machine.id
 
 
+def hello_of(machine_id, key, token, nonce):
+    return frames.Hello(
+        machine_id=machine_id,
+        public_key=bytes(key.verify_key).hex(),
+        signature=key.sign(frames.signed_text(nonce, machine_id)).signature.hex(),
+        enrolment_token=token,
+        ssh_host_key="ssh-ed25519 AAAA",
+        version="1",
+    )
+
+
 def greet(fleet, machine_id, key, token=None, nonce=None):
     """The welcome's ticket, or why the controller closed the link."""
     tls = ssl.create_default_context(cafile=fleet.folder / "ca.pem")
     with connect(fleet.url.replace("https", "wss") + "/link", ssl=tls, proxy=None) as socket:
         fresh = json.loads(socket.recv())["nonce"]
-        hello = frames.Hello(
-            machine_id=machine_id,
-            public_key=bytes(key.verify_key).hex(),
-            signature=key.sign(frames.signed_text(nonce or fresh, machine_id)).signature.hex(),
-            enrolment_token=token or enrolment_token(fleet.controller.vault, machine_id),
-            ssh_host_key="ssh-ed25519 AAAA",
-            version="1",
-        )
-        socket.send(hello.model_dump_json())
+        token = token or enrolment_token(fleet.controller.vault, machine_id)
+        socket.send(hello_of(machine_id, key, token, nonce or fresh).model_dump_json())
         try:
             return "welcome" if json.loads(socket.recv())["ticket"] else None
         except ConnectionClosed as closed:
@@ -77,6 +81,26 @@ def test_an_enrolment_token_admits_one_key_only(fleet, machine_id):
     with fleet.controller.write() as db:
         revoke(db, db.get_one(Machine, machine_id))
     assert "revoked" in greet(fleet, machine_id, key)
+
+
+def test_a_stranger_or_a_twin_in_a_crowd_costs_the_others_nothing(fleet, machine_id):
+    def arrival(machine_id, key, token=""):
+        return Arrival(hello_of(machine_id, key, token, "fresh"), "fresh")
+
+    key, token = SigningKey.generate(), enrolment_token(fleet.controller.vault, machine_id)
+    computer = fleet.computer().link
+    crowd = [
+        arrival("mac_unknown", key),
+        arrival(machine_id, key, token),
+        arrival(machine_id, SigningKey.generate(), token),
+        arrival(computer.bootstrap.machine_id, computer.key),
+    ]
+    unknown, first, twin, known = admit_all(fleet.controller, crowd)
+
+    assert "unknown" in str(unknown)
+    assert "enrolled meanwhile" in str(twin)
+    assert [first.machine.id, known.machine.id] == [machine_id, computer.bootstrap.machine_id]
+    assert greet(fleet, machine_id, key) == "welcome"
 
 
 def test_an_enrolment_token_expires(fleet, machine_id):

@@ -112,7 +112,7 @@ def test_no_message_shows_or_changes_anything_of_adas(tenants, fields, machine):
                 ask("CallTool", frames.body_of(call))
 
     assert answers or machine.bootstrap.kind == "gateway"
-    assert not tenants.leaks("".join(answers) + str(dispatch.desired_state(machine_id)))
+    assert not tenants.leaks("".join(answers) + str(dispatch.desired_states([machine_id])))
     assert tenants.session.models.api_key not in "".join(answers)
     assert about_ada(tenants) == before
 
