@@ -2,8 +2,9 @@
 
     python -m benchmarks.controller 5000
 
-The controller is a process of its own, on SQLite. Every customer and employee is made through the
-API. The cloud, OpenRouter and the machines are in this process, so they share the cores with it.
+The controller is a process of its own, on SQLite unless FLEET_TEST_DATABASE is `postgresql`. Every
+customer and employee is made through the API. The cloud, OpenRouter and the machines are in this
+process, so they share the cores with it.
 """
 
 import argparse
@@ -188,6 +189,8 @@ def main() -> None:
                 o for o in api.get("/operations", limit=10_000) if o["actor"] == "controller"
             ]
             print(f"gateways replaced by mistake: {len(unasked)}")
+        # Or each link that is cancelled while it fails would print a traceback.
+        logging.disable()
 
 
 if __name__ == "__main__":

@@ -7,8 +7,10 @@ whole copy has decrypted, the five work folders alone are moved into place.
 
 import os
 import subprocess
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from snapshots.tar import PIPE_BYTES, running_tar
 
 STAGING = ".incoming-work-folder"
 _BATCH_BLOCKS = 8
+_FLUSH_EVERY_S = 0.1
 _MAX_WINDOW_BYTES = 16 * 1024 * 1024
 _EXTRACT = [
     "--extract",
@@ -44,7 +47,8 @@ def restore(read: Read, key: bytes, home: Path) -> None:
     try:
         arrived.mkdir(parents=True)
         os.chown(arrived, owner.st_uid, owner.st_gid)
-        _unpack(read, key, staging, owner)
+        with _flushing_meanwhile(home):
+            _unpack(read, key, staging, owner)
         names = os.listdir(arrived)
         if strangers := [name for name in names if os.fsencode(name) not in WORK_FOLDERS]:
             raise Refusal(f"the copy holds {strangers[0]!r}, which is not part of a work folder")
@@ -53,7 +57,29 @@ def restore(read: Read, key: bytes, home: Path) -> None:
             os.rename(arrived / name, home / name)
     finally:
         _remove(staging)
+    _flush(home)
+
+
+def _flush(home: Path) -> None:
     subprocess.run(["sync", "--file-system", home], check=True)
+
+
+@contextmanager
+def _flushing_meanwhile(home: Path) -> Iterator[None]:
+    """Left to itself, the kernel would keep the disk idle until the last flush."""
+    unpacked = threading.Event()
+
+    def keep_flushing() -> None:
+        while not unpacked.wait(_FLUSH_EVERY_S):
+            _flush(home)
+
+    with ThreadPoolExecutor(1) as pool:
+        flushing = pool.submit(keep_flushing)
+        try:
+            yield
+        finally:
+            unpacked.set()
+    flushing.result()
 
 
 def _unpack(read: Read, key: bytes, staging: Path, owner: os.stat_result) -> None:
