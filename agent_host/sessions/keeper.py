@@ -1,6 +1,7 @@
 """Runs the session that the controller asks for, at most once, and always reports its end."""
 
 import asyncio
+import ctypes
 import logging
 from contextlib import suppress
 
@@ -79,6 +80,7 @@ class Keeper:
                 await self._close(entry, outbox)
             if session := self._wanted():
                 await self._work(session)
+                ctypes.CDLL(None).malloc_trim(0)  # what the unit lets it keep during a session
 
     async def _work(self, session: Session) -> None:
         entry = new_entry(session)
