@@ -15,6 +15,7 @@ from snapshots import cipher
 
 FIRST_LINE = b"vezoft-fleet backup 1\n"
 SEALED_KEY_BYTES = 80
+PIECE_BYTES = 1024 * 1024
 
 
 def wrap(folder: Path, recipient: VerifyKey, target: Path) -> None:
@@ -22,8 +23,8 @@ def wrap(folder: Path, recipient: VerifyKey, target: Path) -> None:
     key = cipher.new_key()
     with tempfile.TemporaryFile(dir=folder) as packed:
         with (
-            zstandard.ZstdCompressor().stream_writer(packed, closefd=False) as stream,
-            tarfile.open(fileobj=stream, mode="w|", bufsize=cipher.BLOCK_BYTES) as tar,
+            zstandard.ZstdCompressor(threads=2).stream_writer(packed, closefd=False) as stream,
+            tarfile.TarFile(fileobj=stream, mode="w", copybufsize=PIECE_BYTES) as tar,
         ):
             for path in sorted(folder.iterdir()):
                 tar.add(path, path.name)

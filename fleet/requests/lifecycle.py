@@ -48,7 +48,8 @@ def actor_of(employee: Employee) -> str:
 
 
 def requests_where(db: Transaction, *conditions: ColumnElement[bool]) -> Sequence[Request]:
-    return db.scalars(select(Request).where(*conditions).order_by(Request.filed_at)).all()
+    # Asked for this order, SQLite would walk every request ever filed.
+    return sorted(db.scalars(select(Request).where(*conditions)), key=lambda each: each.filed_at)
 
 
 def open_requests(

@@ -124,7 +124,7 @@ def show_usage(
         if customer is not None:
             chosen.append(Employee.customer_id == find_customer(db, caller, customer).id)
         if by is Grouping.SESSION:
-            rows = _by_session(db, [*chosen, Charge.day.between(first, last)])
+            rows = _by_session(db, chosen, first, last)
         else:
             rows = _from_days(db, [*chosen, DailyUsage.day.between(first, last)], by)
     if len(rows) > MAX_ROWS:
@@ -152,13 +152,22 @@ def _from_days(db: Transaction, chosen: list[ColumnElement[bool]], by: Grouping)
     return [UsageRow.model_validate(row) for row in rows.mappings()]
 
 
-def _by_session(db: Transaction, chosen: list[ColumnElement[bool]]) -> list[UsageRow]:
-    keys = (*_WHO, WorkSession.created_at, WorkSession.id)
-    query = select(*keys, func.min(Charge.day), *ledger.charge_sums()).select_from(Charge)
-    query = query.join(WorkSession).join(Employee, Employee.id == Charge.employee_id).join(Customer)
-    query = query.where(*chosen).group_by(*keys).order_by(*keys).limit(MAX_ROWS + 1)
+def _by_session(
+    db: Transaction, chosen: list[ColumnElement[bool]], first: date, last: date
+) -> list[UsageRow]:
+    summed = (
+        select(Charge.session_id, func.min(Charge.day), *ledger.charge_sums())
+        .join(Employee, Employee.id == Charge.employee_id)
+        .where(*chosen, Charge.day.between(first, last))
+        .group_by(Charge.session_id)
+        .subquery()
+    )
+    query = (
+        select(*_WHO, summed).select_from(summed).join(WorkSession).join(Employee).join(Customer)
+    )
+    query = query.order_by(*_WHO, WorkSession.created_at, WorkSession.id).limit(MAX_ROWS + 1)
     rows = []
-    for customer, name, cap_usd, _, session_id, day, *sums in db.execute(query):
+    for customer, name, cap_usd, session_id, day, *sums in db.execute(query):
         totals = ledger.Totals(*map(int, sums))
         rows.append(
             UsageRow(
