@@ -17,6 +17,8 @@ MISSED_BEATS = 3
 
 Body = dict[str, Any]
 ShortText = Annotated[str, Field(max_length=200)]
+# PostgreSQL refuses a zero byte, and with it the other machines' hellos in the same query.
+Label = Annotated[ShortText, Field(pattern=r"^[^\x00]*$")]
 
 
 class Challenge(BaseModel):
@@ -24,12 +26,12 @@ class Challenge(BaseModel):
 
 
 class Hello(BaseModel):
-    machine_id: ShortText
+    machine_id: Label
     public_key: ShortText
     signature: ShortText
     enrolment_token: ShortText
     ssh_host_key: ShortText
-    version: ShortText
+    version: Label
 
 
 class Welcome(BaseModel):

@@ -1,6 +1,7 @@
 """Watches every customer's gateways, and starts what `health` prescribes."""
 
 import math
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from fleet.machines.tables import Duty, Machine
 from fleet.operations.engine import unfinished_in
 from fleet.operations.tables import Operation, OperationState
 from fleet.store.database import Transaction
+from fleet.store.facts import is_frozen
 
 # After the controller's own start, or an outage, machines need this long to call in again.
 SETTLING_S = 15
@@ -36,7 +38,15 @@ class Case:
     customer_id: str
     customer_name: str
     active_id: str | None
+    standby_id: str | None
     symptoms: Symptoms
+
+    @property
+    def silent_gateways(self) -> Iterator[str]:
+        if self.active_id and self.symptoms.active_silence_s >= health.SUSPECT_S:
+            yield self.active_id
+        if self.standby_id and (self.symptoms.standby_silence_s or 0) >= health.SUSPECT_S:
+            yield self.standby_id
 
 
 @cache
@@ -66,7 +76,7 @@ def examine(db: Transaction) -> Iterator[Case]:
             wants_standby=wants_standby,
             addresses_settled=addresses_at == active_id,
         )
-        yield Case(customer_id, name, active_id, symptoms)
+        yield Case(customer_id, name, active_id, standby_id, symptoms)
 
 
 def in_outage(cases: list[Case]) -> bool:
@@ -76,8 +86,11 @@ def in_outage(cases: list[Case]) -> bool:
 def heal(controller: Controller) -> None:
     with controller.read() as db:
         cases = list(examine(db))
-    if in_outage(cases):
-        controller.hub.note_outage()
+        frozen = is_frozen(db)
+    outage = in_outage(cases)
+    silent = (gateway for case in cases for gateway in case.silent_gateways)
+    controller.hub.stragglers.look(silent, outage, time.monotonic())
+    if outage or frozen:
         return
     # With standbys there are up to two gateways a customer, and each may need two tries.
     settling_s = SETTLING_S + 4 * len(cases) / RETURNS_PER_S
@@ -99,6 +112,8 @@ def _is_due(controller: Controller, case: Case, remedy: Remedy, settling_s: floa
         ).all()
     if not health.may_try(remedy, history):
         return False
+    if remedy is Remedy.ADD_STANDBY and case.standby_id:
+        return not hub.is_awaited(case.standby_id, settling_s)
     if remedy not in (Remedy.FAIL_OVER, Remedy.REPLACE) or case.active_id is None:
         return True
     if hub.is_awaited(case.active_id, settling_s):

@@ -30,7 +30,8 @@ def _metrics(db: Transaction) -> Iterator[Metric]:
 
 subject = Subject(
     routers=[routes.router],
-    chores=[Chore(healing.heal, 0.5, automation=True)],
+    # Not marked as automation: a frozen controller still has to notice an outage.
+    chores=[Chore(healing.heal, 0.5)],
     troubles=[_troubles],
     metrics=[_metrics],
 )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Generic, TypeVar
 
-# A batch may hold the writers' turn, and an urgent item waits for the one under way.
+# A batch may hold the writers' turn, which must stay short.
 MAX_BATCH = 32
 
 ItemT = TypeVar("ItemT")
@@ -59,5 +59,6 @@ class Batches(Generic[ItemT, ResultT]):
             return self._work(items)
         except Exception as error:
             if len(items) == 1:
-                return [error]
+                # A future cannot carry a StopIteration.
+                return [RuntimeError(error) if isinstance(error, StopIteration) else error]
         return [self._attempt([item])[0] for item in items]

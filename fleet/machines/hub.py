@@ -21,6 +21,7 @@ from fleet.machines.admission import Admitted, Arrival, admit_all
 from fleet.machines.batches import Batches
 from fleet.machines.connection import Connection, Workers
 from fleet.machines.dispatch import Dispatch
+from fleet.machines.stragglers import Stragglers
 from fleet.machines.tables import Machine
 
 if TYPE_CHECKING:
@@ -59,22 +60,23 @@ class Hub:
         self._connections: dict[str, Connection] = {}
         self._lost_at: dict[str, float] = {}
         self._gateways = 0
-        self._started_at = self._unsettled_at = time.monotonic()
+        self._started_at = time.monotonic()
+        self.stragglers = Stragglers()
 
     def is_connected(self, machine_id: str) -> bool:
         return machine_id in self._connections
 
-    def note_outage(self) -> None:
-        self._unsettled_at = time.monotonic()
-
     def is_awaited(self, machine_id: str, settling_s: float) -> bool:
         """Whether it may yet be on its way back, after this controller's start or an outage."""
-        is_recent = time.monotonic() - self._unsettled_at < settling_s
-        return is_recent and self._heard_at(machine_id) <= self._unsettled_at
+        if machine_id in self._connections or machine_id in self._lost_at:
+            return self.stragglers.had_s(machine_id) < settling_s
+        return min(self.silence_s(machine_id), self.stragglers.had_s(machine_id)) < settling_s
 
     def silence_s(self, machine_id: str) -> float:
         """Since the machine was last heard, or since this controller started."""
-        return time.monotonic() - self._heard_at(machine_id)
+        if connection := self._connections.get(machine_id):
+            return time.monotonic() - connection.heard_at
+        return time.monotonic() - self._lost_at.get(machine_id, self._started_at)
 
     def refresh(self, machine_id: str) -> None:
         if connection := self._connections.get(machine_id):
@@ -155,11 +157,6 @@ class Hub:
             if self._connections.get(machine.id) is connection:
                 self._lost_at[machine.id] = connection.heard_at
                 del self._connections[machine.id]
-
-    def _heard_at(self, machine_id: str) -> float:
-        if connection := self._connections.get(machine_id):
-            return connection.heard_at
-        return self._lost_at.get(machine_id, self._started_at)
 
     def _connection(self, machine_id: str) -> Connection:
         if (connection := self._connections.get(machine_id)) is None:

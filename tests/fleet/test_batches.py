@@ -15,7 +15,7 @@ def test_each_caller_gets_its_own_outcome_whatever_its_neighbours_do(fates):
     def work(items):
         assert len(items) <= MAX_BATCH
         if any(fates[item] == "poison" for item in items):
-            raise RuntimeError
+            raise StopIteration
         done.extend(items)
         return [KeyError(item) if fates[item] == "refused" else item for item in items]
 

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from fleet.gateways import health
 from fleet.gateways.health import Attempt, Remedy, Symptoms, diagnose, is_outage, may_try
+from fleet.machines.stragglers import Stragglers
 
 silences = st.floats(0, 2000) | st.just(math.inf)
 symptoms = st.builds(Symptoms, silences, st.none() | silences, st.booleans(), st.booleans())
@@ -58,3 +59,15 @@ def test_no_pattern_of_outcomes_makes_a_loop(failures):
         if may_try(Remedy.REPLACE, history):
             tried.append((now, failures[len(tried) % len(failures)]))
     assert len(tried) <= 4 * health.MAX_REMEDIES_PER_HOUR
+
+
+@given(st.lists(st.booleans(), max_size=50))
+def test_a_straggler_is_credited_with_every_calm_second_since_its_outage(outages):
+    stragglers = Stragglers()
+    for second, outage in enumerate([True, *outages]):
+        stragglers.look(["dead", "flapping"] if outage else ["dead"], outage, second)
+    assert stragglers.had_s("dead") == outages.count(False)
+
+    stragglers.look([], False, 100)
+    stragglers.look(["dead"], False, 101)
+    assert stragglers.had_s("dead") == math.inf

@@ -173,17 +173,19 @@ def test_nothing_is_replaced_while_frozen_or_when_many_are_silent(fleet):
     assert "fleet_healing_halted 1.0" in fleet.http.get(f"{fleet.url}/metrics").text
 
 
-def test_the_last_gateway_to_return_from_an_outage_is_given_time(fleet, monkeypatch):
+def test_the_last_gateways_to_return_from_an_outage_are_given_time(fleet, monkeypatch):
     for name in ("acme", "globex", "initech", "umbrella"):
-        fleet.add_customer(name)
-    straggler, returning = fleet.gateway("acme"), fleet.gateway("globex")
-    kill(fleet, straggler)
-    fleet.silent[returning.bootstrap.machine_id] = 60
-    wait_until(lambda: not fleet.controller.hub.is_connected(straggler.bootstrap.machine_id))
+        fleet.add_customer(name, standby=name == "initech")
+    kill(fleet, fleet.gateway("acme"))
+    kill(fleet, fleet.gateway("initech", "standby"))
+    returning = fleet.gateway("globex").bootstrap.machine_id
+    fleet.silent[returning] = 60
+    fleet.post("/freeze")
     assert heal(fleet) == []
 
-    del fleet.silent[returning.bootstrap.machine_id]
+    del fleet.silent[returning]
+    fleet.post("/unfreeze")
     assert heal(fleet) == []
 
     monkeypatch.setattr(healing, "SETTLING_S", -1)
-    assert heal(fleet) == [("gateway.replace", "done")]
+    assert sorted(heal(fleet)) == [("gateway.add-standby", "done"), ("gateway.replace", "done")]

@@ -33,8 +33,8 @@ TAGS = (
 )
 
 # Only what cannot hide the tags may come before them. A browser opens the head for them itself.
-_GAP = rb"(?:\s|<!--(?![->])(?:(?!--).)*+-->)*+"
-_ATTRIBUTES = rb"""(?:\s++[\w:.-]++(?:=(?:"[^"]*+"|'[^']*+'|[\w:.-]++))?+)*+\s*+>"""
+_GAP = rb"(?>(?:\s|<!--(?![->])(?>(?:(?!--).)*)-->)*)"
+_ATTRIBUTES = rb"""(?>(?:\s++[\w:.-]++(?>(?:=(?:"[^"]*+"|'[^']*+'|[\w:.-]++))?))*)\s*+>"""
 _PROLOGUE = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:<\?xml[^>]*+>)?(?:%b<!doctype[^>]*+>)?(?:%b<html%b)?(?:%b<head%b)?"
     % (_GAP, _GAP, _ATTRIBUTES, _GAP, _ATTRIBUTES),
