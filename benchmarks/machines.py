@@ -1,8 +1,9 @@
 """Times the image's build, the lab and the tour. Run as root:
 
-python benchmarks/machines.py lab      starting a lab, booting machines, removing it
-python benchmarks/machines.py demo     the whole tour, with the image cached
-python benchmarks/machines.py image    building both variants with an empty cache
+python -m benchmarks.machines lab        starting a lab, booting machines, removing it
+python -m benchmarks.machines commands   the commands that need real machines
+python -m benchmarks.machines demo       the whole tour, with the image cached
+python -m benchmarks.machines image      building both variants with an empty cache
 """
 
 import os
@@ -16,6 +17,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from benchmarks.interfaces.commands import IN_THE_LAB, Terminal
 from images.tree import VARIANTS, image_layers
 from lab.handle import Lab
 from lab.layout import FLEET
@@ -57,6 +59,14 @@ def lab() -> None:
             lab_round(Path(home))
 
 
+def commands() -> None:
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as home, temporary_lab(Path(home)) as folder:
+        terminal = Terminal(Path(home), Lab(folder).environment, {})
+        for line in ("customer add acme", "employee hire ada --customer acme", *IN_THE_LAB):
+            with timing(line):
+                terminal.run(line)
+
+
 def demo() -> None:
     image_layers()
     with timing("fleet demo"):
@@ -72,7 +82,7 @@ def image() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"lab": lab, "demo": demo, "image": image}
+    parts = {"lab": lab, "commands": commands, "demo": demo, "image": image}
     if len(sys.argv) != 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
     parts[sys.argv[1]]()

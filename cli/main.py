@@ -63,7 +63,7 @@ COMMANDS = {
 }
 
 
-def _load(name: str) -> Any:
+def load_command(name: str) -> Any:
     sources, summary = COMMANDS[name]
     apps: list[typer.Typer] = []
     for source in sources.split():
@@ -113,7 +113,7 @@ class _Commands(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         if args[0] in COMMANDS:
-            self.commands[args[0]] = _load(args[0])
+            self.commands[args[0]] = load_command(args[0])
         return super().resolve_command(ctx, args)
 
 

@@ -2,33 +2,30 @@
 
     python -m benchmarks.interfaces 1000 [--all]
 
-The controller runs on SQLite in this process, with simulated machines on the real link. Operations
-are only started here; the other benchmarks time them to their end.
+The controller runs on SQLite in this process, with simulated machines on the real link. A command
+waits for its operation; a route only starts one.
 """
 
 import argparse
+import gc
 import logging
-import os
 import resource
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchmarks.interfaces import commands
-from benchmarks.interfaces.history import write_history
+from benchmarks.interfaces.stage import staged
+from benchmarks.interfaces.stopwatch import timing_routes
 from fleet.chores import run_once
-from tests.fleet.access.tenants import Tenants, two_tenants
+from tests.fleet.access.tenants import Tenants
 
-EMPLOYEES_PER_CUSTOMER = 50
 READS = 3
 SLOWEST_SHOWN = 8
-# The first waits for providers; the others are WebSockets.
-UNTIMED = ("/v1/doctor", "/link", "/shell", "/socket")
 # Each of these leaves less for the later routes to act on, so they come last, in this order.
 LAST = ("DELETE", "/pause", "/suspend", "/lock", "/quarantine", "/offboard")
 
@@ -39,50 +36,27 @@ def timed(name: str, act: Callable[[], object], rounds: int = 1) -> Timing:
     times_ms = []
     for _ in range(rounds):
         started = time.monotonic()
-        outcome = act()
+        act()
         times_ms.append(1000 * (time.monotonic() - started))
-    return statistics.median(times_ms), f"{name} {outcome or ''}"
+    return statistics.median(times_ms), name
 
 
-def hire(tenants: Tenants, employees: int) -> None:
-    api = tenants.api
-    cloud: Any = api.sim.cloud
-    cloud.rate_limit.limit = 10**9
-    cloud.servers.quota = cloud.networks.quota = cloud.floating_ips.quota = 10**6
-
-    def staff(number: int) -> None:
-        api.add_customer(f"c{number}")
-        names = (f"e{number}-{each}" for each in range(EMPLOYEES_PER_CUSTOMER))
-        for started in [api.post("/employees", name=name, customer=f"c{number}") for name in names]:
-            api.finish(started)
-
-    with ThreadPoolExecutor(4) as threads:
-        list(threads.map(staff, range(employees // EMPLOYEES_PER_CUSTOMER)))
-    tenants.office.pass_time()
-
-
-def time_routes(tenants: Tenants, reading: bool) -> Iterator[Timing]:
+def call_routes(tenants: Tenants, reading: bool) -> None:
     """As an operator. Reads are not narrowed to a customer, which is their worst case."""
-
-    def send(route: Any) -> str:
-        response = tenants.send(route, tenants.api.token, filtered=not reading)
-        return "" if response.is_success else f"(refused: {response.status_code})"
 
     def lateness(route: Any) -> tuple[bool, ...]:
         deletes_all = str(route) == "DELETE /v1/customers/{customer}"
         return deletes_all, *(word in str(route) for word in reversed(LAST))
 
     for route in sorted(tenants.routes, key=lateness):
-        if (route.method == "GET") == reading and not route.path.endswith(UNTIMED):
-            yield timed(str(route), partial(send, route), READS if reading else 1)
+        if (route.method == "GET") == reading and route.method != "WEBSOCKET":
+            for _ in range(READS if reading else 1):
+                tenants.send(route, tenants.api.token, filtered=not reading)
 
 
-def time_commands(tenants: Tenants) -> Iterator[Timing]:
-    reach = {"FLEET_URL": f"unix:{tenants.api.folder}/api.sock", "FLEET_TOKEN": tenants.api.token}
-    for lines, rounds in ((commands.READING, READS), (commands.WRITING, 1)):
-        for line in lines:
-            run = partial(commands.run, line.format(**tenants.names), os.environ | reach)
-            yield timed(f"fleet {line}", run, rounds)
+def time_commands(terminal: commands.Terminal, lines: list[str], rounds: int) -> Iterator[Timing]:
+    for line in lines:
+        yield timed(f"fleet {line}", partial(terminal.run, line), rounds)
 
 
 def time_chores(tenants: Tenants) -> Iterator[Timing]:
@@ -92,7 +66,7 @@ def time_chores(tenants: Tenants) -> Iterator[Timing]:
             yield timed(name, partial(run_once, tenants.controller, chore), READS)
 
 
-def report(title: str, timings: Iterator[Timing], show_all: bool) -> None:
+def report(title: str, timings: Iterable[Timing], show_all: bool) -> None:
     ranked = sorted(timings, reverse=True)
     print(f"{len(ranked)} {title}: median {statistics.median(ms for ms, _ in ranked):.0f} ms")
     for ms, name in ranked if show_all else ranked[:SLOWEST_SHOWN]:
@@ -107,15 +81,28 @@ def main() -> None:
     logging.getLogger("core.link.client").setLevel(logging.ERROR)
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    with tempfile.TemporaryDirectory() as root, two_tenants(Path(root)) as tenants:
-        hire(tenants, options.employees)
-        write_history(tenants.controller)
+    if forgotten := list(commands.forgotten()):
+        raise SystemExit(f"commands.py lacks: {', '.join(forgotten)}")
+    with (
+        tempfile.TemporaryDirectory() as root,
+        timing_routes() as route_ms,
+        staged(Path(root), options.employees) as (tenants, terminal),
+    ):
+        gc.freeze()  # The simulated machines' objects would slow the controller's collections.
         size = sum(each.stat().st_size for each in tenants.api.folder.glob("*.db*"))
         print(f"{options.employees} employees, {size >> 20} MB of database")
-        report("reading routes", time_routes(tenants, reading=True), options.all)
-        report("commands", time_commands(tenants), options.all)
+        route_ms.clear()
+        call_routes(tenants, reading=True)
+        reads = {route: list(times_ms) for route, times_ms in route_ms.items()}
+        report("reading commands", time_commands(terminal, commands.READING, READS), options.all)
         report("chores", time_chores(tenants), options.all)
-        report("writing routes", time_routes(tenants, reading=False), options.all)
+        report("writing commands", time_commands(terminal, commands.WRITING, 1), options.all)
+        call_routes(tenants, reading=False)
+        routes = [(statistics.median(ms), route) for route, ms in (route_ms | reads).items()]
+        report("reading routes", (r for r in routes if r[1].startswith("GET")), options.all)
+        report("writing routes", (r for r in routes if not r[1].startswith("GET")), options.all)
+        print("not reached:", *sorted(set(map(str, tenants.routes)) - route_ms.keys()), sep="\n  ")
+        logging.disable()
 
 
 if __name__ == "__main__":

@@ -229,7 +229,7 @@ def _resolve_only_this_machine(host, *arguments, resolve=socket.getaddrinfo, **o
 
 
 @contextmanager
-def two_tenants(folder):
+def two_tenants(folder, more_settings=None, more_secrets=None):
     with ExitStack() as stack:
         stack.enter_context(mock.patch("socket.getaddrinfo", _resolve_only_this_machine))
         (viewer := folder / "novnc/core/rfb.js").parent.mkdir(parents=True)
@@ -243,7 +243,8 @@ def two_tenants(folder):
             "services": {"anthropic_url": url},
             "screen": {"novnc": str(folder / "novnc")},
             "public_ranges": ["127.0.0.1/32"],
+            **(more_settings or {}),
         }
-        secrets = {**stand_in.environment, "ANTHROPIC_API_KEY": "made-up"}
+        secrets = {**stand_in.environment, "ANTHROPIC_API_KEY": "made-up", **(more_secrets or {})}
         office = stack.enter_context(open_office(folder, settings, secrets))
         yield Tenants(office, control, office.api.url.replace("localhost", "127.0.0.1"))
