@@ -16,7 +16,6 @@ from typing import Any
 from cli.main import COMMANDS, load_command
 from lab.layout import FLEET
 
-
 TIMEOUT_S = 900
 
 

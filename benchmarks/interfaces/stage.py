@@ -12,6 +12,7 @@ from fastapi import FastAPI
 
 from benchmarks.interfaces.commands import Terminal
 from benchmarks.interfaces.history import write_history
+from fleet.services.previews.pages import Pages
 from fleet.services.tables import Preview
 from lab.loopback import serve_on_loopback
 from lab.services import anthropic, cloudflare
@@ -52,12 +53,10 @@ def staged(root: Path, employees: int) -> Iterator[tuple[Tenants, Terminal]]:
             write_history(tenants.controller)
             for version in ("spare", "next"):
                 api.sim.cloud.add_image({"fleet/image": version})
+            project = Pages(tenants.controller).project
             with tenants.controller.write() as db:
                 preview = db.get_one(Preview, tenants.names["preview"])
-                preview.project, preview.deploying_until = (
-                    f"{cloudflare.ACCOUNT}/{cloudflare.PROJECT}",
-                    db.now,
-                )
+                preview.project, preview.deploying_until = project, db.now
             names = tenants.fillers | tenants.names | _requests(tenants)
             names |= {"workspace": f"{providers.url}/workspace/mcp", "folder": api.folder}
             names |= {"workspace_token": workspace.TOKEN, "cloud_token": api.sim.token}
