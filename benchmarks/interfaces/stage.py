@@ -57,6 +57,7 @@ def staged(root: Path, employees: int) -> Iterator[tuple[Tenants, Terminal]]:
             with tenants.controller.write() as db:
                 preview = db.get_one(Preview, tenants.names["preview"])
                 preview.project, preview.deploying_until = project, db.now
+                preview.url = "https://preview.example.org"
             names = tenants.fillers | tenants.names | _requests(tenants)
             names |= {"workspace": f"{providers.url}/workspace/mcp", "folder": api.folder}
             names |= {"workspace_token": workspace.TOKEN, "cloud_token": api.sim.token}
