@@ -8,8 +8,9 @@ from fleet.cloud.errors import QuotaSpent
 from fleet.controller import Controller
 from fleet.employees.tables import Employee
 from fleet.errors import Conflict
+from fleet.images.availability import availabilities
 from fleet.images.catalogue import latest_promotion
-from fleet.images.standing import Assessment, activity_of, assess_all, hindrance
+from fleet.images.standing import Assessment, assess_all
 from fleet.images.tables import Promotion, PromotionState
 from fleet.journal.chain import CONTROLLER, record
 from fleet.machines.images import CURRENT_IMAGE
@@ -94,7 +95,7 @@ def _start(db: Transaction, promotion: Promotion, employee_id: str) -> bool:
     if running >= db.controller.settings.table(MoveSettings).at_once or not room(db, Purpose.MOVE):
         return False
     employee = db.get(Employee, employee_id)
-    if employee is None or hindrance(db, employee, activity_of(db, employee)):
+    if employee is None or availabilities(db, Employee.id == employee_id)[employee_id].hindrance:
         return False
     # The network may be full until another of its moves ends.
     with suppress(QuotaSpent, Conflict), db.begin_nested():

@@ -6,18 +6,17 @@ from datetime import timedelta
 from sqlalchemy import func, select
 
 from fleet.employees.tables import Employee, EmployeeState, Halt
+from fleet.images.availability import Availability, availabilities
 from fleet.images.tables import Promotion
 from fleet.machines.lifecycle import PLACES_FOR_COMPUTERS
 from fleet.machines.tables import Duty, Machine
 from fleet.moves.move import PLACES_NEEDED
 from fleet.moves.settings import MoveSettings
 from fleet.moves.tables import Move, MoveKind, MoveState
-from fleet.moves.window import Activity, window_opens
-from fleet.operations.engine import unfinished_in
+from fleet.moves.window import Activity
 from fleet.rollouts.waves import Standing
 from fleet.store.database import Transaction
 from fleet.work import activity
-from fleet.work.tables import Schedule
 
 # A new computer that is silent for this long before it has proved itself has failed.
 LOST_AFTER_S = 600
@@ -34,11 +33,12 @@ class Assessment:
 
 
 def assess_all(db: Transaction, promotion: Promotion) -> list[Assessment]:
+    employed = Employee.state == EmployeeState.EMPLOYED
     its_computer = (Machine.employee_id == Employee.id) & (Machine.duty == Duty.ACTIVE)
     staff = db.execute(
         select(Employee, Machine)
         .outerjoin(Machine, its_computer)
-        .where(Employee.state == EmployeeState.EMPLOYED)
+        .where(employed)
         .order_by(Employee.hired_at, Employee.id)
     ).all()
     since = select(Move).where(Move.number > promotion.after_move).order_by(Move.number)
@@ -52,9 +52,10 @@ def assess_all(db: Transaction, promotion: Promotion) -> list[Assessment]:
         for customer_id, count in db.execute(heads.group_by(Machine.customer_id))
         if count + PLACES_NEEDED > PLACES_FOR_COMPUTERS
     }
+    doings = availabilities(db, employed)
     return [
         _past(db, promotion, employee, computer, last_moves.get(employee.id))
-        or _prospect(db, employee, computer, last_moves.get(employee.id), full)
+        or _prospect(db, employee, computer, last_moves.get(employee.id), full, doings[employee.id])
         for employee, computer in staff
     ]
 
@@ -103,7 +104,12 @@ def _trial(db: Transaction, employee: Employee, move: Move, failed: Standing) ->
 
 
 def _prospect(
-    db: Transaction, employee: Employee, computer: Machine | None, move: Move | None, full: set[str]
+    db: Transaction,
+    employee: Employee,
+    computer: Machine | None,
+    move: Move | None,
+    full: set[str],
+    doing: Availability,
 ) -> Assessment:
     if employee.customer_id in full:
         why = (
@@ -116,29 +122,9 @@ def _prospect(
     if computer is None or not db.controller.hub.is_connected(computer.id):
         why = "its computer does not answer; `fleet move` moves a dead one"
         return Assessment(employee, Standing.UNAVAILABLE, why)
-    doing = activity_of(db, employee)
-    why = hindrance(db, employee, doing) or _cooling_down(db, move)
+    why = doing.hindrance or _cooling_down(db, move)
     standing = Standing.UNAVAILABLE if why else Standing.PENDING
-    return Assessment(employee, standing, why, activity=doing)
-
-
-def activity_of(db: Transaction, employee: Employee) -> Activity:
-    return Activity(
-        activity.shifts_of(db.get_one(Schedule, employee.id)),
-        activity.last_chat_at(db, employee.id),
-        activity.last_session_end(db, employee.id) or employee.hired_at,
-    )
-
-
-def hindrance(db: Transaction, employee: Employee, doing: Activity) -> str:
-    """Empty if the employee is in its window now."""
-    if activity.open_session(db, employee.id):
-        return "in a work session"
-    if busy := unfinished_in(db, employee.id):
-        return f"busy with {busy.kind}"
-    now = db.now
-    opens = window_opens(doing, now, db.controller.settings.table(MoveSettings))
-    return f"its window opens at {opens:%F %H:%M} UTC" if opens > now else ""
+    return Assessment(employee, standing, why, activity=doing.activity)
 
 
 def _cooling_down(db: Transaction, move: Move | None) -> str:

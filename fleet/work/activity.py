@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, exists, func, select
 
 from core.link.work import Outcome
 from fleet.employees.tables import Employee
@@ -14,6 +14,23 @@ _OPEN_SESSION = select(WorkSession).where(
     WorkSession.employee_id == bindparam("employee"), WorkSession.state == SessionState.OPEN
 )
 
+# Columns for a query of employees. A chat is a message in either direction.
+IN_SESSION = exists().where(
+    WorkSession.employee_id == Employee.id, WorkSession.state == SessionState.OPEN
+)
+LAST_CHAT_AT = (
+    select(Message.at)
+    .where(Message.employee_id == Employee.id)
+    .order_by(Message.id.desc())
+    .limit(1)
+    .scalar_subquery()
+)
+LAST_SESSION_END = (
+    select(func.max(WorkSession.ended_at))
+    .where(WorkSession.employee_id == Employee.id)
+    .scalar_subquery()
+)
+
 
 def open_session(db: Transaction, employee_id: str) -> WorkSession | None:
     """None opens while the employee is halted, so check this and halt it in one transaction."""
@@ -21,15 +38,7 @@ def open_session(db: Transaction, employee_id: str) -> WorkSession | None:
 
 
 def last_chat_at(db: Transaction, employee_id: str) -> datetime | None:
-    """The latest message, in either direction."""
-    latest = select(Message.at).where(Message.employee_id == employee_id)
-    return db.scalar(latest.order_by(Message.id.desc()).limit(1))
-
-
-def last_session_end(db: Transaction, employee_id: str) -> datetime | None:
-    return db.scalar(
-        select(func.max(WorkSession.ended_at)).where(WorkSession.employee_id == employee_id)
-    )
+    return db.scalar(select(LAST_CHAT_AT).where(Employee.id == employee_id))
 
 
 def shifts_of(schedule: Schedule) -> tuple[Shift, ...]:
