@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from cli.main import COMMANDS, app
-from tests.fleet.harness import running_fleet
+from tests.fleet.harness import running_fleet, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +128,27 @@ def test_a_failure_is_trouble_only_until_the_same_thing_succeeds(run, fleet):
     assert "customer.add of globex failed" in run("status").stdout
     assert run("customer", "add", "globex").returncode == 0
     assert "globex failed" not in run("status").stdout
+
+
+def test_a_watched_status_follows_the_fleet_with_trouble_first(fleet, tmp_path):
+    reach = {"FLEET_URL": f"unix:{fleet.folder}/api.sock", "FLEET_TOKEN": fleet.token}
+    terminal = {"FLEET_HOME": str(tmp_path), "TTY_COMPATIBLE": "1", "TERM": "xterm"}
+    command, screen = [sys.executable, "-m", "cli", "status", "--watch"], tmp_path / "screen"
+    with (
+        screen.open("w") as output,
+        subprocess.Popen(command, env=os.environ | reach | terminal, stdout=output) as watching,
+    ):
+        try:
+            wait_until(lambda: "Operations:" in screen.read_text())
+            assert "frozen" not in screen.read_text()
+            fleet.post("/freeze")
+            wait_until(lambda: "Customers:" in screen.read_text().partition("frozen")[2])
+            assert (
+                "Customers:" not in screen.read_text().partition("frozen")[0].split("Trouble:")[-1]
+            )
+        finally:
+            watching.kill()
+            fleet.post("/unfreeze")
 
 
 @pytest.mark.parametrize("verb", ["up", "down"])
